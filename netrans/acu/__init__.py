@@ -1,0 +1,1 @@
+"""ACU models: the layer table, the emitter, the files and the runtime."""

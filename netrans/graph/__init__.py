@@ -1,0 +1,1 @@
+"""The graph, its facts, and the matching and selection of rules on it."""

@@ -1,0 +1,148 @@
+"""One small graph type, for TensorFlow's nodes and for ACU's layers alike."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+Tensor: TypeAlias = str
+"""`node:0` for an output of a node; `node:weight` for one of its blobs."""
+Attrs: TypeAlias = Mapping[str, Any]
+"""Values are hashable: None, bool, int, float, str, and tuples of those. A dtype is its name."""
+
+CONSTANT_BLOB = {"Const": "value", "variable": "data"}
+INPUT_OPS = ("Placeholder", "input")
+
+
+class TensorType(NamedTuple):
+    """A static shape and a NumPy dtype name."""
+
+    shape: Shape
+    dtype: str
+
+    @classmethod
+    def of(cls, array: Array) -> "TensorType":
+        return cls(array.shape, array.dtype.name)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Quantization:
+    """The grid `(code - zero_point) * scale`. Several scales are one per index of `channel_dim`."""
+
+    qtype: str  # u8, i8, i16 or i32
+    scale: tuple[float, ...]
+    zero_point: int = 0
+    narrow: bool = False  # the lowest code is not used
+    channel_dim: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A TensorFlow node or an ACU layer. Treated as immutable once it is in a graph."""
+
+    name: str
+    op: str
+    inputs: tuple[Tensor, ...] = ()
+    attrs: Attrs = field(default_factory=dict)
+    types: tuple[TensorType | None, ...] = (None,)
+    """One per output; None where it is not known."""
+    blobs: Mapping[str, Array] = field(default_factory=dict)
+    quantization: Mapping[str, Quantization] = field(default_factory=dict)
+    """By what follows the colon in a tensor's name: "0", "weight"."""
+    after: tuple[str, ...] = ()
+    """Control inputs. Preparation leaves none."""
+    sources: tuple[str, ...] = ()
+    """The nodes of the user's model that this one stands for; empty if that is just `name`."""
+    rules: tuple[str, ...] = ()
+    """The rules that made this layer, oldest first."""
+    computes: tuple[Tensor | None, ...] = ()
+    """Per output of a layer, the tensor of the prepared TensorFlow graph that it equals, if any."""
+    problem: str = ""
+    """Why preparation could not make sense of this node."""
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return tuple([f"{self.name}:{port}" for port in range(len(self.types))])
+
+
+class Port(NamedTuple):
+    """An input or output of a graph: what the user calls it, and the tensor that carries it."""
+
+    name: str
+    tensor: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Nodes by name. Producers come before their readers, except in a graph as it was read."""
+
+    nodes: Mapping[str, Node]
+    inputs: tuple[Port, ...] = ()
+    outputs: tuple[Port, ...] = ()
+
+    @classmethod
+    def of(
+        cls, nodes: Iterable[Node], inputs: Iterable[Port] = (), outputs: Iterable[Port] = ()
+    ) -> "Graph":
+        return cls({node.name: node for node in nodes}, tuple(inputs), tuple(outputs))
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.nodes.values())
+
+    def producer(self, tensor: Tensor) -> Node:
+        return self.nodes[node_name(tensor)]
+
+    def type(self, tensor: Tensor) -> TensorType | None:
+        name, _, port = tensor.rpartition(":")
+        node = self.nodes[name]
+        if port in node.blobs:
+            return TensorType.of(node.blobs[port])
+        return node.types[int(port)] if int(port) < len(node.types) else None
+
+    def constant(self, tensor: Tensor) -> Array | None:
+        """The value of a constant or a blob. Shared, and perhaps a view of a file: do not write."""
+        name, _, port = tensor.rpartition(":")
+        node = self.nodes[name]
+        return node.blobs.get(CONSTANT_BLOB.get(node.op, port))
+
+    def quantization(self, tensor: Tensor) -> Quantization | None:
+        name, _, port = tensor.rpartition(":")
+        return self.nodes[name].quantization.get(port)
+
+    @cached_property
+    def readers(self) -> Mapping[Tensor, list[Node]]:
+        """The nodes that read each tensor, once per edge. An unread tensor is absent."""
+        readers: dict[Tensor, list[Node]] = {}
+        for node in self:
+            for tensor in node.inputs:
+                readers.setdefault(tensor, []).append(node)
+        return readers
+
+
+def node_name(tensor: Tensor) -> str:
+    return tensor.rpartition(":")[0]
+
+
+def plain(value: Any) -> Hashable:
+    """A NumPy or Python value as facts and attributes hold it.
+
+    A float32 becomes the shortest decimal that rounds to it, so that a rule may say 0.1.
+    """
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biu":
+        return tuple(value.tolist())
+    if isinstance(value, np.ndarray | list | tuple | range):
+        return tuple([plain(item) for item in value])
+    if isinstance(value, np.float32):
+        return float(np.format_float_scientific(value))
+    item: Hashable = value.item() if isinstance(value, np.generic) else value
+    return item

@@ -1,0 +1,13 @@
+"""Sizes past which input is refused at once. docs/limits.md explains them."""
+
+MODEL_FILE_BYTES = 2**31  # protobuf's own limit
+TEXT_FILE_BYTES = 2**28  # .pbtxt graphs and ACU .json files
+RULE_FILE_BYTES = 2**21  # .dl files and ruler databases
+CONSTANT_BYTES = 2**30  # one constant, stored or folded
+TENSOR_RANK = 32
+NODES = 500_000  # after inlining and unrolling
+FUNCTION_NESTING = 64  # calls, branches and loops inside one another
+RULE_NESTING = 64  # brackets in a rule, includes in includes, and predicates that call predicates
+RULE_LITERALS = 2_000  # in one body
+LIST_ITEMS = 1_000_000  # in a list or an array that a rule binds to a variable
+ANSWERS = 1_000_000  # of one query or predicate

@@ -1,0 +1,1 @@
+"""TensorFlow models: containers, the op table and preparation."""
