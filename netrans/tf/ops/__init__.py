@@ -1,0 +1,24 @@
+"""The op table: for each TensorFlow op, a shape function and a NumPy kernel."""
+
+from netrans.tf.ops import (  # noqa: F401  (each family fills the table)
+    convolution,
+    elementwise,
+    index,
+    matrix,
+    norm,
+    pool,
+    reduce,
+    shape,
+    source,
+)
+from netrans.tf.ops.table import TABLE, Op, Operand, OpError
+
+__all__ = ["Op", "OpError", "Operand", "lookup", "op_names"]
+
+
+def lookup(op: str) -> Op | None:
+    return TABLE.get(op)
+
+
+def op_names() -> list[str]:
+    return sorted(TABLE)
