@@ -1,0 +1,79 @@
+"""Inputs, constants, and layers that hand their input on."""
+
+from netrans.acu import grid
+from netrans.acu.kinds import parameters as p
+from netrans.acu.kinds.kind import DTYPES, Kind, Layer, always, require
+from netrans.graph.model import Attrs, Quantization, TensorType
+
+
+def _declared(layer: Layer) -> TensorType:
+    return TensorType(layer["shape"], layer["type"])
+
+
+def _describe_constant(layer: Layer) -> Attrs:
+    require("data" in layer.blobs, "the blob data is missing")
+    shape, dtype = TensorType.of(layer.blobs["data"])
+    require(dtype in DTYPES, f"ACU has no dtype {dtype}")
+    return {"shape": shape, "is_scalar": not shape, "type": dtype}
+
+
+def _refuse_scaling(layer: Layer) -> None:
+    require(layer["scale_train"] or not layer["ratio"], "dropout would multiply by 1 - ratio")
+
+
+def _on_grid(layer: Layer) -> TensorType:
+    fits = grid.fits(Quantization(**layer.parameters), layer.shape)
+    require(fits, "the scales must be positive, and one in all or one per index of channel_dim")
+    return layer.inputs[0]
+
+
+_DECLARATION = {
+    "shape": p.integers((), least=0),
+    "is_scalar": p.flag(False),
+    "type": p.dtype("float32"),
+}
+
+KINDS = [
+    Kind(
+        "input",
+        None,
+        _declared,
+        _DECLARATION,
+        inputs=0,
+        derived=("is_scalar",),
+        derive=lambda layer: {"is_scalar": not layer["shape"]},
+        ignored=("size", "channels"),
+    ),
+    Kind(
+        "variable",
+        lambda layer: layer.blobs["data"],
+        _declared,
+        _DECLARATION,
+        inputs=0,
+        blobs=("data",),
+        blob_shapes=lambda layer: {"data": layer["shape"]},
+        derived=tuple(_DECLARATION),
+        derive=_describe_constant,
+    ),
+    Kind("noop", lambda layer, x: x, dtypes=DTYPES, changes_nothing=always),
+    Kind(
+        "dropout",
+        lambda layer, x: x if layer["scale_train"] else x * (1 - layer["ratio"]),
+        parameters={"ratio": p.real(0.5), "scale_train": p.flag(False)},
+        traps=_refuse_scaling,
+        changes_nothing=lambda layer, _: layer["scale_train"] or not layer["ratio"],
+    ),
+    # Not a kind of ACU's: it holds a FakeQuant's grid until that is moved onto a port.
+    Kind(
+        "grid",
+        lambda layer, x: grid.snap(x, Quantization(**layer.parameters)),
+        _on_grid,
+        {
+            "qtype": p.choice(*grid.QTYPES),
+            "scale": p.reals(),
+            "zero_point": p.integer(0),
+            "narrow": p.flag(False),
+            "channel_dim": p.optional(p.integer()),
+        },
+    ),
+]

@@ -1,0 +1,184 @@
+"""Layers that take positions or lengths from a tensor."""
+
+from typing import Any
+
+import numpy as np
+
+from netrans.acu.kinds import parameters as p
+from netrans.acu.kinds.kind import DTYPES, NUMBERS, Kind, Layer, replaced, require
+from netrans.graph.model import Array, Shape, TensorType
+
+
+def _batch_dims(layer: Layer, at_most: int) -> int:
+    count: int = layer["batch_dims"]
+    shared = layer.shape[:count] == layer.inputs[1].shape[:count]
+    require(count <= at_most and shared, f"the inputs do not share {count} batch axes")
+    return count
+
+
+def _gathered(layer: Layer) -> TensorType:
+    axis = layer.axis("axis")
+    picks = layer.inputs[1].shape[_batch_dims(layer, axis) :]
+    return layer.like(replaced(layer.shape, axis, *picks))
+
+
+def _gather(layer: Layer, x: Array, indices: Array) -> Array:
+    count = layer["batch_dims"]
+    axis = layer.axis("axis") - count
+    picked = [x[item].take(indices[item], axis) for item in np.ndindex(x.shape[:count])]
+    return np.reshape(picked, _gathered(layer).shape)
+
+
+def _addressed(shape: Shape, indices: Shape) -> Shape:
+    """The shape of what `indices`, whose last axis holds coordinates, picks from `shape`."""
+    require(indices and indices[-1] <= len(shape), "the indices have too many coordinates")
+    return indices[:-1] + shape[indices[-1] :]
+
+
+def _coordinates(indices: Array) -> tuple[Array, ...]:
+    return tuple(np.moveaxis(indices, -1, 0))
+
+
+def _gathered_nd(layer: Layer) -> TensorType:
+    indices = layer.inputs[1].shape
+    count = _batch_dims(layer, max(len(indices) - 1, 0))
+    return layer.like(_addressed(layer.shape[count:], indices))
+
+
+def _gather_nd(layer: Layer, x: Array, indices: Array) -> Any:
+    batch = np.indices(indices.shape[:-1], sparse=True)[: layer["batch_dims"]]
+    return np.broadcast_to(x[(*batch, *_coordinates(indices))], _gathered_nd(layer).shape)
+
+
+def _gathered_elements(layer: Layer) -> TensorType:
+    axis, indices = layer.axis("axis"), layer.inputs[1].shape
+    agree = len(indices) == layer.rank and replaced(indices, axis) == replaced(layer.shape, axis)
+    require(agree, "the indices must have the input's shape, except along axis")
+    return layer.like(indices)
+
+
+def _scattered(layer: Layer, shape: Shape) -> TensorType:
+    indices, updates = layer.inputs[-2:]
+    wanted = _addressed(shape, indices.shape)
+    require(updates.shape == wanted, f"the updates must be {list(wanted)}, not {updates}")
+    return TensorType(shape, updates.dtype)
+
+
+def _scatter(layer: Layer, indices: Array, updates: Array) -> Array:
+    result = np.zeros(layer["shape"], updates.dtype)
+    np.add.at(result, _coordinates(indices), updates)
+    return result
+
+
+def _update(layer: Layer, x: Array, indices: Array, updates: Array) -> Array:
+    result = x.copy()
+    result[_coordinates(indices)] = updates
+    return result
+
+
+def _one_hot_type(layer: Layer) -> TensorType:
+    axis = layer.axis("axis", layer.rank + 1)
+    return TensorType((*layer.shape[:axis], layer["depth"], *layer.shape[axis:]), layer["dtype"])
+
+
+def _one_hot(layer: Layer, indices: Array) -> Array:
+    hot = np.moveaxis(indices[..., None] == np.arange(layer["depth"]), -1, layer["axis"])
+    return np.where(hot, layer["on_value"], layer["off_value"])
+
+
+def _reversed_type(layer: Layer) -> TensorType:
+    batch = layer.axis("batch_axis")
+    require(batch != layer.axis("seq_axis"), "seq_axis and batch_axis are the same")
+    require(layer.inputs[1].shape == (layer.shape[batch],), "each sequence needs one length")
+    return layer.inputs[0]
+
+
+def _reverse_sequences(layer: Layer, x: Array, lengths: Array) -> Array:
+    axes = (layer["batch_axis"], layer["seq_axis"])
+    sequences = np.moveaxis(x, axes, (0, 1))
+    steps, ends = np.arange(sequences.shape[1]), lengths[:, None]
+    sources = np.where(steps < ends, ends - 1 - steps, steps)
+    return np.moveaxis(sequences[np.arange(len(lengths))[:, None], sources], (0, 1), axes)
+
+
+def _repeated(layer: Layer) -> TensorType:
+    require(layer["maxlen"], "the size of the result depends on data; give it as maxlen")
+    if layer["axis"] is None:
+        return layer.like((layer["maxlen"],))
+    return layer.like(replaced(layer.shape, layer.axis("axis"), layer["maxlen"]))
+
+
+def _repeat(layer: Layer, x: Array, repeats: Array) -> Array:
+    total = np.broadcast_to(repeats, x.size if layer["axis"] is None else x.shape[layer["axis"]])
+    require(total.sum() == layer["maxlen"], "the repeats do not add up to maxlen")
+    return np.repeat(x, repeats, layer["axis"])
+
+
+_BATCH_DIMS = p.optional(p.integer(least=0), null=0)
+_INDEXED: dict[str, Any] = {"inputs": 2, "dtypes": DTYPES, "index_inputs": (1,)}
+
+KINDS = [
+    Kind(
+        "gather", _gather, _gathered, {"axis": p.integer(0), "batch_dims": _BATCH_DIMS}, **_INDEXED
+    ),
+    Kind("gathernd", _gather_nd, _gathered_nd, {"batch_dims": _BATCH_DIMS}, **_INDEXED),
+    Kind(
+        "gather_elements",
+        lambda layer, x, indices: np.take_along_axis(x, indices, layer["axis"]),
+        _gathered_elements,
+        {"axis": p.integer(0)},
+        **_INDEXED,
+    ),
+    Kind(
+        "reverse_sequence",
+        _reverse_sequences,
+        _reversed_type,
+        {"seq_axis": p.integer(1), "batch_axis": p.integer(2)},
+        **_INDEXED,
+    ),
+    Kind(
+        "repeat",
+        _repeat,
+        _repeated,
+        {"axis": p.optional(p.integer()), "maxlen": p.integer(0, least=0)},
+        **_INDEXED,
+    ),
+    Kind(
+        "scatternd",
+        _scatter,
+        lambda layer: _scattered(layer, layer["shape"]),
+        {"shape": p.integers(least=0)},
+        inputs=2,
+        dtypes=NUMBERS,
+        index_inputs=(0,),
+    ),
+    Kind(
+        "scatter_nd_update",
+        _update,
+        lambda layer: _scattered(layer, layer.shape),
+        {"reduction": p.choice("none")},
+        inputs=3,
+        dtypes=DTYPES,
+        index_inputs=(1,),
+    ),
+    Kind(
+        "one_hot",
+        _one_hot,
+        _one_hot_type,
+        {
+            "depth": p.integer(1, least=1),
+            "on_value": p.number(1),
+            "off_value": p.number(0),
+            "axis": p.integer(-1),
+            "dtype": p.dtype("float32"),
+        },
+        index_inputs=(0,),
+    ),
+    Kind(
+        "sequence_mask",
+        lambda layer, lengths: np.arange(layer["maxlen"]) < lengths[..., None],
+        lambda layer: TensorType((*layer.shape, layer["maxlen"]), layer["dtype"]),
+        {"maxlen": p.integer(50, least=0), "dtype": p.dtype("bool")},
+        index_inputs=(0,),
+    ),
+]

@@ -1,0 +1,109 @@
+"""Maximum and average pools."""
+
+from functools import reduce
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from netrans.acu.kinds import parameters as p
+from netrans.acu.kinds.kind import Kind, Layer, Parameter, require
+from netrans.acu.kinds.window import (
+    Sweep,
+    pad_space,
+    refuse_ignored_padding,
+    sweeps,
+    taps,
+    window_parameters,
+)
+from netrans.graph.model import Array, TensorType
+
+_IGNORED = ("pad_h", "pad_w", "padding_mode", "count_include_pad")
+
+
+def _rounded_up(window: list[Sweep]) -> list[Sweep]:
+    return [sweep._replace(after=sweep.after + -sweep.slack % sweep.stride) for sweep in window]
+
+
+def _window(layer: Layer) -> list[Sweep]:
+    window = sweeps(layer.parameters, layer.shape[1:-1])
+    explicit = layer["pad_method"] == "padding_const"
+    return _rounded_up(window) if explicit and layer["round_type"] == "ceil" else window
+
+
+def _pooled(layer: Layer, dims: int) -> TensorType:
+    batch, *_, channels = layer.ranked(dims + 2)
+    return layer.like((batch, *[sweep.steps for sweep in _window(layer)], channels))
+
+
+def _averages_badly(layer: Layer) -> bool:
+    padded = any(sweep.before or sweep.after for sweep in _window(layer))
+    unsupported = layer["pad_method"] == "padding_const" or layer.rank == 5
+    return layer["type"] == "AVG" and padded and unsupported
+
+
+def _traps(layer: Layer) -> None:
+    window = _window(layer)
+    require(not _averages_badly(layer), "this padded average gives infinities; use a pad layer")
+    if layer["round_type"] == "ceil" and layer["padding"] == "VALID":
+        require(window == _rounded_up(window), 'round_type "ceil" misleads the exporters')
+    refuse_ignored_padding(layer, sweeps(layer.parameters, layer.shape[1:-1]))
+
+
+def _views(x: Array, window: list[Sweep], fill: float) -> list[Array]:
+    return [view for _, view in taps(pad_space(x, window, constant_values=fill), window)]
+
+
+def _pool(layer: Layer, x: Array) -> Any:
+    window = _window(layer)
+    if layer["type"] == "MAX":
+        return reduce(np.maximum, _views(x, window, -np.inf))
+    total = reduce(np.add, _views(x, window, -np.inf if _averages_badly(layer) else 0))
+    return total / reduce(np.add, _views(np.ones_like(x[:1, ..., :1]), window, 0))
+
+
+def _pool_with_argmax(layer: Layer, x: Array) -> list[Array]:
+    window = _window(layer)
+    values = np.stack(_views(x, window, -np.inf))
+    positions = np.stack(_views(np.arange(prod(x.shape[1:])).reshape(x[:1].shape), window, 0))
+    winners = values.argmax(0, keepdims=True)
+    return [values.max(0), np.take_along_axis(positions, winners, 0)[0]]
+
+
+def _with_positions(layer: Layer) -> list[TensorType]:
+    values = _pooled(layer, 2)
+    return [values, TensorType(values.shape, "int64")]
+
+
+def _parameters(dims: int, *round_types: str) -> dict[str, Parameter]:
+    return window_parameters(dims) | {
+        "type": p.choice("MAX", "AVG"),
+        "round_type": p.choice(*round_types),
+    }
+
+
+def _pooling(name: str, dims: int, *round_types: str, **parameters: Parameter) -> Kind:
+    return Kind(
+        name,
+        _pool,
+        lambda layer: _pooled(layer, dims),
+        _parameters(dims, *round_types) | parameters,
+        ignored=_IGNORED,
+        traps=_traps,
+        changes_nothing=lambda layer, _: all(s.kernel == s.stride == 1 for s in _window(layer)),
+    )
+
+
+KINDS = [
+    _pooling("pooling", 2, "ceil", "floor", dilation=p.choice((1, 1, 1, 1))),
+    _pooling("pool1d", 1, "ceil", "floor"),
+    _pooling("pool3d", 3, "floor", "ceil"),
+    Kind(
+        "poolwithargmax",
+        _pool_with_argmax,
+        _with_positions,
+        _parameters(2, "ceil", "floor") | {"type": p.choice("MAX")},
+        ignored=_IGNORED,
+        traps=_traps,
+    ),
+]

@@ -1,0 +1,52 @@
+"""All kinds, by name."""
+
+from functools import cache
+
+from netrans.acu.kinds import (
+    arithmetic,
+    convolution,
+    detection,
+    ends,
+    images,
+    indexing,
+    normalization,
+    pooling,
+    products,
+    recurrent,
+    reductions,
+    shapes,
+    slicing,
+    unary,
+)
+from netrans.acu.kinds.kind import Kind
+from netrans.graph.signature import Signature
+
+_FAMILIES = (
+    *(ends, unary, arithmetic, reductions, shapes, slicing, indexing),
+    *(products, convolution, pooling, images, detection, normalization, recurrent),
+)
+_KINDS: dict[str, Kind] = {kind.name: kind for family in _FAMILIES for kind in family.KINDS}
+
+
+def lookup(name: str) -> Kind | None:
+    return _KINDS.get(name)
+
+
+def kind_names() -> list[str]:
+    return sorted(_KINDS)
+
+
+@cache
+def signature(name: str) -> Signature | None:
+    if (kind := lookup(name)) is None:
+        return None
+    stated = {key: p.default for key, p in kind.parameters.items() if key not in kind.derived}
+    return Signature(
+        family=name,
+        inputs=kind.inputs if isinstance(kind.inputs, int) else None,
+        defaults={key: default for key, default in stated.items() if default is not ...},
+        required=frozenset(key for key, default in stated.items() if default is ...),
+        exempt=frozenset(kind.derived + kind.ignored),
+        blobs=frozenset(kind.blobs),
+        commutes=kind.commutes,
+    )
