@@ -1,0 +1,168 @@
+"""Run a model in TensorFlow itself, to learn what the right numbers are."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from netrans.errors import NetransError
+from netrans.graph.model import Array, Graph, Node, Tensor, node_name
+from netrans.tf import protos
+from netrans.tf.extra import imported
+from netrans.tf.protos import Message
+from netrans.tf.serialize import to_graph_def
+from netrans.tf.signatures import definition
+from netrans.tf.source import Source
+
+# A model is untrusted. Ops with state may run only if that state is inside the session.
+_CONTAINED_STATE = re.compile(
+    r"(Stateful)?PartitionedCall|If|Case|While|Assert|CheckNumerics(V2)?|TensorArray\w*|Stack\w*"
+    r"|Variable(V2)?|VarHandleOp|\w+VariableOp|VariableShape|Resource(Gather|Scatter)\w*"
+    r"|Random\w+|TruncatedNormal|Multinomial|Einsum|Empty|Bincount|EnsureShape"
+)
+_REACHES_OUTSIDE = re.compile(r"\w*(File|PyFunc|Debug|Dataset|Save|Restore)\w*|ImmutableConst")
+_PRINTS = {"Print": "Identity", "PrintV2": "NoOp"}
+
+
+def run_in_tensorflow(
+    model: Graph | Source, feeds: Mapping[Tensor, Array], wanted: Sequence[Tensor]
+) -> list[Array]:
+    """The values of `wanted`. Any tensor may be fed, and only what lies after the feeds runs.
+
+    A Source runs as it was stored. A Graph need not hold the producers of the tensors fed.
+    """
+    if isinstance(model, Source) and model.graph_def:
+        return _run(protos.GraphDef.FromString(model.graph_def()), feeds, wanted)
+    graph = model.graph if isinstance(model, Source) else model
+    needed = _ancestors(wanted, feeds, lambda name: graph.nodes[name].inputs)
+    # Names that preparation or a rule made up may not be valid in TensorFlow.
+    names = {name: f"n{i}/{_valid(name)}" for i, name in enumerate(sorted(needed))}
+    fed = {tensor: f"fed{index}" for index, tensor in enumerate(feeds)}
+
+    def renamed(tensor: Tensor) -> Tensor:
+        name, _, port = tensor.rpartition(":")
+        return f"{fed[tensor]}:0" if tensor in fed else f"{names[name]}:{port}"
+
+    nodes = [
+        Node(fed[tensor], "Placeholder", attrs={"dtype": protos.dtype_of(np.asarray(array))})
+        for tensor, array in feeds.items()
+    ] + [
+        replace(node, name=names[node.name], inputs=tuple(map(renamed, node.inputs)), after=())
+        for node in graph
+        if node.name in needed
+    ]
+    graph_def = protos.GraphDef.FromString(to_graph_def(Graph.of(nodes)))
+    return _run(graph_def, {renamed(t): feeds[t] for t in feeds}, [renamed(t) for t in wanted])
+
+
+def _valid(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_./-]", "_", name)
+
+
+def _run(
+    graph_def: Message, feeds: Mapping[Tensor, Array], wanted: Sequence[Tensor]
+) -> list[Array]:
+    placeholders = _cut(graph_def, feeds, wanted)
+    _make_safe(graph_def)
+    feed_dict = {placeholders[tensor]: array for tensor, array in feeds.items()}
+    with imported("tensorflow", "running the original model") as tf:
+        options = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+        options.graph_options.rewrite_options.disable_meta_optimizer = True
+        try:
+            with tf.Graph().as_default(), tf.compat.v1.Session(config=options) as session:
+                parsed = tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString())
+                tf.graph_util.import_graph_def(parsed, name="")
+                results = session.run([placeholders.get(t, t) for t in wanted], feed_dict)
+        except (tf.errors.OpError, ValueError, TypeError, KeyError) as error:
+            raise NetransError(f"TensorFlow cannot run the model: {_gist(error)}") from None
+    return [np.asarray(result) for result in results]
+
+
+def _gist(error: Any) -> str:
+    """TensorFlow wraps the cause in Python stack traces."""
+    while error.__context__ is not None and not error.__suppress_context__:
+        error = error.__context__
+    return " ".join(str(error).split())[:400]
+
+
+def _cut(
+    graph_def: Message, feeds: Mapping[Tensor, Array], wanted: Sequence[Tensor]
+) -> dict[Tensor, Tensor]:
+    """Keep what `wanted` needs, and give each feed a placeholder that takes any shape."""
+    nodes = {node.name: node for node in graph_def.node}
+
+    def reads(name: str) -> list[str]:
+        if name not in nodes:
+            raise NetransError(f"the model has no node {name}")
+        return [
+            reference if ":" in reference else f"{reference.lstrip('^')}:0"
+            for reference in nodes[name].input
+            if not reference.startswith("^") or reference[1:] in nodes
+        ]
+
+    needed = _ancestors(wanted, feeds, reads)
+    placeholders = {tensor: f"netrans_feed_{index}:0" for index, tensor in enumerate(feeds)}
+    for name in needed:
+        nodes[name].input[:] = [
+            placeholders.get(reference if ":" in reference else f"{reference}:0", reference)
+            for reference in nodes[name].input
+            if not reference.startswith("^") or reference[1:] in needed
+        ]
+    for index in reversed(range(len(graph_def.node))):
+        if graph_def.node[index].name not in needed:
+            del graph_def.node[index]
+    for tensor, placeholder in placeholders.items():
+        node = graph_def.node.add(name=node_name(placeholder), op="Placeholder")
+        protos.set_attr(node.attr["dtype"], "type", protos.dtype_of(np.asarray(feeds[tensor])))
+    return placeholders
+
+
+def _ancestors(
+    wanted: Iterable[Tensor],
+    feeds: Mapping[Tensor, Array],
+    reads: Callable[[str], Iterable[Tensor]],
+) -> set[str]:
+    needed: set[str] = set()
+    pending = list(wanted)
+    while pending:
+        tensor = pending.pop()
+        if tensor not in feeds and (name := node_name(tensor)) not in needed:
+            needed.add(name)
+            pending += reads(name)
+    return needed
+
+
+def _make_safe(graph_def: Message) -> None:
+    """Refuse ops that could touch anything outside the session, and drop stale hints."""
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    called: set[str] = set()
+    pending = list(graph_def.node)
+    while pending:
+        node = pending.pop()
+        if node.op in _PRINTS:
+            node.op = _PRINTS[node.op]
+            del node.input[node.op == "Identity" :]
+        known = definition(node.op)
+        if node.op not in functions or known:
+            contained = known and (not known.stateful or _CONTAINED_STATE.fullmatch(node.op))
+            if not contained or _REACHES_OUTSIDE.fullmatch(node.op):
+                raise NetransError(
+                    f"{node.name} is not run in TensorFlow: {node.op} could reach outside the model"
+                )
+        node.device = ""
+        callees = {node.op}
+        for name in list(node.attr):
+            attr = node.attr[name]
+            if name.startswith("_") or (known and name not in known.kinds):
+                del node.attr[name]
+            else:
+                callees |= {attr.func.name, *(function.name for function in attr.list.func)}
+        for callee in callees & functions.keys() - called:
+            called.add(callee)
+            pending += functions[callee].node_def
+    del graph_def.library.gradient[:]
+    for index in reversed(range(len(graph_def.library.function))):
+        if graph_def.library.function[index].signature.name not in called:
+            del graph_def.library.function[index]
