@@ -1,14 +1,23 @@
 """The op table: for each TensorFlow op, a shape function and a NumPy kernel."""
 
 from netrans.tf.ops import (  # noqa: F401  (each family fills the table)
+    blocks,
     convolution,
+    detection,
+    diagonal,
     elementwise,
+    fused,
     index,
     matrix,
     norm,
     pool,
+    quantize,
+    recurrent,
     reduce,
+    resize,
+    scatter,
     shape,
+    signal,
     source,
 )
 from netrans.tf.ops.table import TABLE, Op, Operand, OpError

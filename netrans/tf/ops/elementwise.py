@@ -54,6 +54,9 @@ def _each(function: Callable[[float], float]) -> Callable[[Array], Array]:
     return lambda x: np.fromiter(map(function, x.reshape(-1).tolist()), np.float64, x.size)
 
 
+erf = _each(math.erf)
+
+
 def _lgamma(x: float) -> float:
     return math.inf if x <= 0 and x.is_integer() else math.lgamma(x)
 
@@ -126,7 +129,7 @@ _define_all(
     Floor=np.floor,
     Ceil=np.ceil,
     Rint=np.rint,
-    Erf=_each(math.erf),
+    Erf=erf,
     Erfc=_each(math.erfc),
     Lgamma=_each(_lgamma),
     Elu=_elu,
