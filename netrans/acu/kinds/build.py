@@ -127,7 +127,7 @@ def _check_inputs(kind: Kind, types: Sequence[TensorType]) -> None:
 
 
 def _fit(layer: Layer, name: str, shape: Shape) -> Array:
-    """The blob in the layer's dtype, and without any leading axes of size 1 that it has too many."""
+    """The blob in the layer's dtype and in this shape, if only leading 1s differ."""
     if (blob := layer.blobs.get(name)) is None:
         raise LayerError(f"the blob {name} is missing")
     if blob.shape != shape:

@@ -1,0 +1,92 @@
+"""PREFIX.quantize: the scales and zero points of tensors and blobs."""
+
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+from netrans.acu.files.ids import dereference, reference
+from netrans.acu.grid import QTYPES, code_range
+from netrans.graph.model import Graph, Quantization
+
+_AFFINE = (
+    "asymmetric_affine",
+    "symmetric_affine",
+    "perchannel_symmetric_affine",
+)
+
+
+def to_yaml(graph: Graph, ids: Mapping[str, str]) -> str:
+    import yaml
+
+    entries = {
+        reference(layer_id, port): _entry(grid)
+        for name, layer_id in ids.items()
+        for port, grid in sorted(graph.nodes[name].quantization.items())
+    }
+    document = {
+        "version": 2,
+        "quantize_parameters": entries,
+        "customized_quantize_layers": {},
+        "stable_quantize_tensors": {},
+        "quantize_aware_train": True,
+    }
+    return yaml.safe_dump(document, sort_keys=False)
+
+
+def _entry(grid: Quantization) -> dict[str, Any]:
+    entry = {
+        "qtype": grid.qtype,
+        "quantizer": "asymmetric_affine",
+        "rounding": "rtne",
+        "quant_range_mode": int(grid.narrow),
+    }
+    scales = [float(scale) for scale in grid.scale]
+    if grid.channel_dim is not None:
+        per_channel = {"quantizer": "perchannel_symmetric_affine", "scale": scales}
+        return entry | per_channel | {"channel_dim": grid.channel_dim}
+    zero_point = int(grid.zero_point)
+    low, high = ((code - zero_point) * scales[0] for code in code_range(grid))
+    return entry | {
+        "max_value": high,
+        "min_value": low,
+        "scale": scales[0],
+        "zero_point": zero_point,
+    }
+
+
+def read(file: BinaryIO) -> dict[str, dict[str, Quantization]]:
+    """The grids by layer id, then by port or blob."""
+    import yaml
+
+    try:
+        document = yaml.safe_load(file)
+    except (yaml.YAMLError, LookupError, AttributeError) as error:
+        raise ValueError(f"it is not YAML ({' '.join(str(error).split())})") from None
+    entries = document.get("quantize_parameters") if isinstance(document, dict) else None
+    if not isinstance(entries, dict):
+        raise ValueError("it has no quantize_parameters")
+    grids: dict[str, dict[str, Quantization]] = {}
+    for tensor, entry in entries.items():
+        layer_id, port = dereference(tensor)
+        try:
+            grids.setdefault(layer_id, {})[port] = _grid(entry)
+        except KeyError as missing:
+            raise ValueError(f"{tensor} has no {missing.args[0]}") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"{tensor}: {error}") from None
+    return grids
+
+
+def _grid(entry: Any) -> Quantization:
+    if entry["qtype"] not in QTYPES or entry["quantizer"] not in _AFFINE:
+        raise ValueError(f"netrans runs only {', '.join(_AFFINE)} in {', '.join(QTYPES)}")
+    per_channel = entry["quantizer"].startswith("perchannel")
+    zero_point = int(entry["zero_point"]) if entry["quantizer"] == "asymmetric_affine" else 0
+    if abs(zero_point) > 2**31:
+        raise ValueError("zero_point is out of range")
+    return Quantization(
+        entry["qtype"],
+        tuple(map(float, entry["scale"] if per_channel else [entry["scale"]])),
+        zero_point,
+        entry.get("quant_range_mode") == 1,
+        int(entry.get("channel_dim", -1)) if per_channel else None,
+    )
