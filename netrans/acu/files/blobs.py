@@ -79,7 +79,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         # Fresh functions: a pickle can set attributes on whatever it is handed.
         stand_ins: dict[str, Any] = {
-            "collections.OrderedDict": lambda: {},
+            "collections.OrderedDict": lambda *_: {},
             "numpy.array": lambda content: _Boxed(content),
             "numpy.dtype": lambda *arguments: _Dtype(*arguments),
             "numpy.ndarray": lambda shape, dtype, buffer: _array(shape, dtype, buffer),

@@ -1,0 +1,57 @@
+"""What a model takes, gives and costs."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from netrans.acu.files.ids import layer_ids, output_ids
+from netrans.acu.kinds import lookup
+from netrans.graph.model import Graph, Node, TensorType, node_name
+
+
+class End(NamedTuple):
+    """An input or an output, with the id that the vendor's tools know it by."""
+
+    name: str
+    type: TensorType | None
+    id: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    inputs: tuple[End, ...]
+    outputs: tuple[End, ...]
+    layers: int
+    """Not counting inputs, outputs and constants."""
+    parameters: int
+    macs: int
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Summary":
+        ids = layer_ids(graph)
+        outputs = zip(graph.outputs, output_ids(graph), strict=True)
+        return cls(
+            tuple(End(name, graph.type(t), ids[node_name(t)]) for name, t in graph.inputs),
+            tuple(End(name, graph.type(t), layer_id) for (name, t), layer_id in outputs),
+            sum(layer.op not in ("input", "variable") for layer in graph),
+            sum(blob.size for layer in graph for blob in layer.blobs.values()),
+            sum(macs(graph, layer) for layer in graph),
+        )
+
+    def lines(self, nodes_in: int) -> list[str]:
+        ends = [("input", end) for end in self.inputs] + [("output", end) for end in self.outputs]
+        return [
+            *[f"{role:6} {end.name}  {end.type}  id {end.id}" for role, end in ends],
+            f"{_count(nodes_in, 'node')} in, {_count(self.layers, 'layer')} out; "
+            f"{_count(self.parameters, 'parameter')}, {_count(self.macs, 'multiply-accumulate')}",
+        ]
+
+
+def macs(graph: Graph, layer: Node) -> int:
+    kind = lookup(layer.op)
+    if kind is None or kind.cost is None:
+        return 0
+    return kind.macs(layer, [found for found in map(graph.type, layer.inputs) if found])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
