@@ -13,6 +13,7 @@ from typing import Any
 from netrans.errors import NetransError
 
 _STANDARD_ERROR = 2
+_GIST_CHARACTERS = 400
 
 
 def tensorflow_is_installed() -> bool:
@@ -32,6 +33,13 @@ def imported(module: str, purpose: str) -> Iterator[Any]:
                 f"{purpose} needs TensorFlow ({error}); install it with: pip install 'netrans[tf]'"
             ) from None
         yield loaded
+
+
+def gist(error: BaseException) -> str:
+    """The cause of an error, which TensorFlow and Keras wrap in stack traces and whole configs."""
+    while error.__context__ is not None and not error.__suppress_context__:
+        error = error.__context__
+    return " ".join(str(error).split())[:_GIST_CHARACTERS] or type(error).__name__
 
 
 @contextmanager

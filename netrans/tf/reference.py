@@ -1,28 +1,21 @@
 """Run a model in TensorFlow itself, to learn what the right numbers are."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from netrans.errors import NetransError
 from netrans.graph.model import Array, Graph, Node, Tensor, node_name
 from netrans.tf import protos
-from netrans.tf.extra import imported
+from netrans.tf.ancestors import ancestors
+from netrans.tf.extra import gist, imported
 from netrans.tf.protos import Message
 from netrans.tf.serialize import to_graph_def
-from netrans.tf.signatures import definition
+from netrans.tf.signatures import definition, is_contained
 from netrans.tf.source import Source
 
-# A model is untrusted. Ops with state may run only if that state is inside the session.
-_CONTAINED_STATE = re.compile(
-    r"(Stateful)?PartitionedCall|If|Case|While|Assert|CheckNumerics(V2)?|TensorArray\w*|Stack\w*"
-    r"|Variable(V2)?|VarHandleOp|\w+VariableOp|VariableShape|Resource(Gather|Scatter)\w*"
-    r"|Random\w+|TruncatedNormal|Multinomial|Einsum|Empty|Bincount|EnsureShape"
-)
-_REACHES_OUTSIDE = re.compile(r"\w*(File|PyFunc|Debug|Dataset|Save|Restore)\w*|ImmutableConst")
 _PRINTS = {"Print": "Identity", "PrintV2": "NoOp"}
 
 
@@ -36,7 +29,7 @@ def run_in_tensorflow(
     if isinstance(model, Source) and model.graph_def:
         return _run(protos.GraphDef.FromString(model.graph_def()), feeds, wanted)
     graph = model.graph if isinstance(model, Source) else model
-    needed = _ancestors(wanted, feeds, lambda name: graph.nodes[name].inputs)
+    needed = ancestors(wanted, feeds, lambda name: graph.nodes[name].inputs)
     # Names that preparation or a rule made up may not be valid in TensorFlow.
     names = {name: f"n{i}/{_valid(name)}" for i, name in enumerate(sorted(needed))}
     fed = {tensor: f"fed{index}" for index, tensor in enumerate(feeds)}
@@ -76,15 +69,8 @@ def _run(
                 tf.graph_util.import_graph_def(parsed, name="")
                 results = session.run([placeholders.get(t, t) for t in wanted], feed_dict)
         except (tf.errors.OpError, ValueError, TypeError, KeyError) as error:
-            raise NetransError(f"TensorFlow cannot run the model: {_gist(error)}") from None
+            raise NetransError(f"TensorFlow cannot run the model: {gist(error)}") from None
     return [np.asarray(result) for result in results]
-
-
-def _gist(error: Any) -> str:
-    """TensorFlow wraps the cause in Python stack traces."""
-    while error.__context__ is not None and not error.__suppress_context__:
-        error = error.__context__
-    return " ".join(str(error).split())[:400]
 
 
 def _cut(
@@ -102,7 +88,7 @@ def _cut(
             if not reference.startswith("^") or reference[1:] in nodes
         ]
 
-    needed = _ancestors(wanted, feeds, reads)
+    needed = ancestors(wanted, feeds, reads)
     placeholders = {tensor: f"netrans_feed_{index}:0" for index, tensor in enumerate(feeds)}
     for name in needed:
         nodes[name].input[:] = [
@@ -119,21 +105,6 @@ def _cut(
     return placeholders
 
 
-def _ancestors(
-    wanted: Iterable[Tensor],
-    feeds: Mapping[Tensor, Array],
-    reads: Callable[[str], Iterable[Tensor]],
-) -> set[str]:
-    needed: set[str] = set()
-    pending = list(wanted)
-    while pending:
-        tensor = pending.pop()
-        if tensor not in feeds and (name := node_name(tensor)) not in needed:
-            needed.add(name)
-            pending += reads(name)
-    return needed
-
-
 def _make_safe(graph_def: Message) -> None:
     """Refuse ops that could touch anything outside the session, and drop stale hints."""
     functions = {function.signature.name: function for function in graph_def.library.function}
@@ -145,12 +116,10 @@ def _make_safe(graph_def: Message) -> None:
             node.op = _PRINTS[node.op]
             del node.input[node.op == "Identity" :]
         known = definition(node.op)
-        if node.op not in functions or known:
-            contained = known and (not known.stateful or _CONTAINED_STATE.fullmatch(node.op))
-            if not contained or _REACHES_OUTSIDE.fullmatch(node.op):
-                raise NetransError(
-                    f"{node.name} is not run in TensorFlow: {node.op} could reach outside the model"
-                )
+        if (known or node.op not in functions) and not is_contained(node.op):
+            raise NetransError(
+                f"{node.name} is not run in TensorFlow: {node.op} could reach outside the model"
+            )
         node.device = ""
         callees = {node.op}
         for name in list(node.attr):

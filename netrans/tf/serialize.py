@@ -15,7 +15,7 @@ _PRODUCER_VERSION = 1087  # recent enough for a scalar placeholder to mean a sca
 def to_graph_def(graph: Graph) -> bytes:
     """Attributes that the inputs imply (T, N, Tidx) are deduced; other missing ones default.
 
-    Producers must come before their readers. Functions are not written.
+    A node that comes before one of its producers must state them all. Functions are not written.
     """
     graph_def = protos.GraphDef()
     graph_def.versions.producer = _PRODUCER_VERSION
@@ -35,7 +35,9 @@ def _write(node: Node, node_def: Message, dtypes: dict[Tensor, str]) -> None:
         raise NetransError(f"TensorFlow has no op {node.op}, which {node.name} needs")
     node_def.input.extend([*node.inputs, *(f"^{name}" for name in node.after)])
     given = {**_own_attrs(node), **node.attrs}
-    attrs = {**known.defaults, **given, **_implied(known, given, [dtypes[t] for t in node.inputs])}
+    attrs = {**known.defaults, **given}
+    if all(tensor in dtypes for tensor in node.inputs):
+        attrs |= _implied(known, given, [dtypes[tensor] for tensor in node.inputs])
     for name, kind in known.kinds.items():
         if name in node.blobs:
             protos.set_tensor(node_def.attr[name].tensor, node.blobs[name], attrs["dtype"])

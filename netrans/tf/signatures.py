@@ -1,6 +1,7 @@
 """Every op that TensorFlow registers: its inputs, outputs and attributes."""
 
 import json
+import re
 from collections.abc import Iterable, KeysView, Mapping
 from functools import cache
 from pathlib import Path
@@ -33,6 +34,13 @@ INERT_ATTRS = frozenset({
 """Hints and checks, which cannot change a valid result."""
 
 _SEEN_IN_RESULT = {"Const": {"dtype", "value"}, "BatchMatMulV3": {"Tout"}}
+
+_CONTAINED_STATE = (
+    r"(Stateful)?PartitionedCall|If|Case|While|Assert|CheckNumerics(V2)?|TensorArray\w*|Stack\w*"
+    r"|Variable(V2)?|VarHandleOp|\w+VariableOp|VariableShape|Resource(Gather|Scatter)\w*"
+    r"|Random\w+|TruncatedNormal|Multinomial|Empty"
+)
+_REACHES_OUTSIDE = r"\w*(File|PyFunc|Debug|Dataset|Save|Restore|Xla)\w*|ImmutableConst"
 
 
 class Argument(NamedTuple):
@@ -94,6 +102,15 @@ def default_attrs(op: str) -> Attrs:
     """Every default that a node of this op is given, the exempt ones included."""
     own, seen_by_rules = definition(op), signature(op)
     return {**own.defaults, **seen_by_rules.defaults} if own and seen_by_rules else {}
+
+
+@cache
+def is_contained(op: str) -> bool:
+    """Whether TensorFlow can run the op without touching files, the network or Python."""
+    known = definition(op)
+    if known is None or re.fullmatch(_REACHES_OUTSIDE, op):
+        return False
+    return not known.stateful or re.fullmatch(_CONTAINED_STATE, op) is not None
 
 
 @cache

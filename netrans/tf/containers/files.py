@@ -62,6 +62,23 @@ _BEGINNINGS: tuple[tuple[bytes, Format | str], ...] = (
 )
 
 
+def main_file(path: Path) -> Path:
+    """The path itself, unless it is the folder of a SavedModel."""
+    if not path.is_dir():
+        if not path.exists() and Path(f"{path}.index").exists():
+            raise NetransError(CHECKPOINT)
+        return path
+    for name in ("saved_model.pb", "saved_model.pbtxt"):
+        if (path / name).exists():
+            return path / name
+    for pattern in ("*/saved_model.pb*", "*.pb", "*.keras", "*.h5"):
+        if inside := sorted(path.glob(pattern)):
+            raise NetransError(f"this folder is not a SavedModel; did you mean {inside[0]}?")
+    if any(path.glob("*.index")):
+        raise NetransError(CHECKPOINT)
+    raise NetransError("this folder is not a SavedModel, for it has no saved_model.pb")
+
+
 def mapped(path: Path) -> memoryview:
     """The file's content, which the system reads only when it is used."""
     status = path.stat()

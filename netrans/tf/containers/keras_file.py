@@ -1,0 +1,114 @@
+"""Load a .keras or .h5 file with the Keras that can read it, once it is known to be harmless."""
+
+import json
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from netrans import limits
+from netrans.errors import NetransError, Refusal
+from netrans.tf.containers import keras_config
+from netrans.tf.containers.keras_trace import trace
+from netrans.tf.extra import gist, imported
+from netrans.tf.source import Source
+
+_MEMBERS = ("config.json", "metadata.json", "model.weights.h5")
+_PURPOSE = "reading a Keras file"
+_ADVICE = (
+    "Load the model where its code is at hand and trusted, export it as a SavedModel "
+    "(`model.export(folder)`), and convert that."
+)
+
+
+class _Stored(NamedTuple):
+    path: Path
+    """A copy, with the extension that Keras insists on."""
+    version: str
+    config: Any
+
+
+def read_keras(path: Path) -> Source:
+    with tempfile.TemporaryDirectory() as scratch, imported("tensorflow", _PURPOSE) as tf:
+        try:
+            stored = (_copy_archive if _starts_as_zip(path) else _copy_hdf5)(path, Path(scratch))
+            package = "keras" if stored.version.startswith("3") else "tf_keras"
+            with imported(package, _PURPOSE) as keras:
+                if keras.backend.backend() != "tensorflow":
+                    raise NetransError("set the variable KERAS_BACKEND to tensorflow")
+                if blockers := list(keras_config.blockers(stored.config, keras, tf)):
+                    raise Refusal(blockers, _ADVICE)
+                model = keras.models.load_model(str(stored.path), compile=False)
+                return trace(model, tf)
+        except NetransError:
+            raise
+        except Exception as error:  # h5py and Keras raise every kind for a damaged file
+            raise NetransError(f"Keras cannot load it: {gist(error)}") from None
+
+
+def _starts_as_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
+
+
+def _copy_hdf5(path: Path, scratch: Path) -> _Stored:
+    copy = Path(shutil.copyfile(path, scratch / "model.h5"))
+    attrs = _checked_attrs(copy)
+    if "model_config" not in attrs:
+        raise NetransError(
+            "it holds weights but no model; load them into the model, and use `model.save`"
+        )
+    if attrs.get("backend") == "theano" and "Conv" in attrs["model_config"]:
+        raise NetransError("it was trained with Theano, whose convolution is not TensorFlow's")
+    return _Stored(copy, attrs.get("keras_version", "2"), json.loads(attrs["model_config"]))
+
+
+def _copy_archive(path: Path, scratch: Path) -> _Stored:
+    """Only the members that are checked go into the copy."""
+    folder = _unpack(path, scratch)
+    config, metadata, weights = (folder / name for name in _MEMBERS)
+    _checked_attrs(weights)
+    with zipfile.ZipFile(scratch / "model.keras", "w") as copy:
+        for name in _MEMBERS:
+            copy.write(folder / name, name)
+    version = json.loads(metadata.read_bytes())["keras_version"]
+    return _Stored(scratch / "model.keras", version, json.loads(config.read_bytes()))
+
+
+def _unpack(path: Path, folder: Path) -> Path:
+    with zipfile.ZipFile(path) as archive:
+        if missing := [name for name in _MEMBERS if name not in archive.namelist()]:
+            raise NetransError(
+                f"it is a zip archive, but not a Keras model, for it has no {missing[0]}; "
+                "if there is a model inside, unpack it first"
+            )
+        _check_size(sum(archive.getinfo(name).file_size for name in _MEMBERS))
+        archive.extractall(folder, _MEMBERS)
+    return folder
+
+
+def _checked_attrs(path: Path) -> dict[str, str]:
+    """An HDF5 file's attributes. Such a file can point at any other, and claim any size."""
+    with imported("h5py", _PURPOSE) as h5py, h5py.File(path, "r") as file:
+        links: list[tuple[str, Any]] = []
+        file.visititems_links(lambda name, link: links.append((name, link)))
+        size = 0
+        for name, link in links:
+            item = file[name] if isinstance(link, h5py.HardLink) else None
+            is_dataset = isinstance(item, h5py.Dataset)
+            if item is None or (is_dataset and (item.external or item.is_virtual)):
+                raise NetransError(f"its entry {name} refers to data elsewhere")
+            size += item.nbytes if is_dataset else 0
+        _check_size(size)
+        return {
+            name: value.decode() if isinstance(value, bytes) else str(value)
+            for name, value in file.attrs.items()
+        }
+
+
+def _check_size(size: int) -> None:
+    if size > limits.MODEL_FILE_BYTES:
+        raise NetransError(
+            f"it unpacks to {size:,} bytes, past the limit of {limits.MODEL_FILE_BYTES:,}"
+        )
