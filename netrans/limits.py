@@ -10,4 +10,4 @@ FUNCTION_NESTING = 64  # calls, branches and loops inside one another
 RULE_NESTING = 64  # brackets in a rule, includes in includes, and predicates that call predicates
 RULE_LITERALS = 2_000  # in one body
 LIST_ITEMS = 1_000_000  # in a list or an array that a rule binds to a variable
-ANSWERS = 1_000_000  # of one query or predicate
+ANSWERS = 50_000  # of one query or predicate; or ten per node, if that is more

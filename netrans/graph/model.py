@@ -1,12 +1,13 @@
 """One small graph type, for TensorFlow's nodes and for ACU's layers alike."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
+
+from netrans.datalog.values import plain as plain
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -129,20 +130,3 @@ class Graph:
 
 def node_name(tensor: Tensor) -> str:
     return tensor.rpartition(":")[0]
-
-
-def plain(value: Any) -> Hashable:
-    """A NumPy or Python value as facts and attributes hold it.
-
-    A float32 becomes the shortest decimal that rounds to it, so that a rule may say 0.1.
-    """
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
-    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biu":
-        return tuple(value.tolist())
-    if isinstance(value, np.ndarray | list | tuple | range):
-        return tuple([plain(item) for item in value])
-    if isinstance(value, np.float32):
-        return float(np.format_float_scientific(value))
-    item: Hashable = value.item() if isinstance(value, np.generic) else value
-    return item

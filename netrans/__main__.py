@@ -1,0 +1,3 @@
+from netrans.cli import main
+
+main(prog_name="netrans")

@@ -1,0 +1,255 @@
+"""Builds the layers and blobs that a rule's actions describe, from a match's bindings."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from netrans.acu import grid
+from netrans.acu.kinds import Kind, LayerError, lookup, make_layer
+from netrans.datalog.expressions import Env, Evaluator, Functions, evaluator, matcher, spread
+from netrans.datalog.syntax import (
+    REST,
+    Call,
+    Const,
+    Expr,
+    Field,
+    Operator,
+    children,
+    is_operator,
+)
+from netrans.datalog.values import NO_VALUE
+from netrans.functions.core import array
+from netrans.graph.match import Match, tensors_in
+from netrans.graph.model import Array, Graph, Node, Quantization, Shape, Tensor, TensorType
+from netrans.graph.rules import CompiledRule
+from netrans.graph.selection import Rejected
+from netrans.graph.terms import ANY_OP, OP
+
+_LEVELS = {"note": logging.INFO, "warn": logging.WARNING}
+_DRAFT = "#draft"  # where an environment holds the fragment being built
+
+
+@dataclass
+class Fragment:
+    """The layers of one match. They read the graph's tensors, and each other as `:0:0`, `:1:0`."""
+
+    layers: list[Node] = field(default_factory=list)
+    inputs: tuple[Tensor, ...] = ()
+    outputs: dict[Tensor, Tensor] = field(default_factory=dict)
+    """From each tensor that the match replaces to its replacement."""
+    messages: list[tuple[int, str]] = field(default_factory=list)
+    """Notes and warnings, with their logging levels."""
+
+
+def is_local(tensor: Tensor) -> bool:
+    """Whether a tensor belongs to a fragment. No node of a graph has a colon in its name."""
+    return tensor.startswith(":")
+
+
+@dataclass(frozen=True)
+class _Result:
+    """The outputs of a new layer. As an operand, it is the first."""
+
+    tensors: tuple[Tensor, ...]
+    types: tuple[TensorType, ...]
+
+    @property
+    def shape(self) -> Shape:
+        return self.types[0].shape
+
+    @property
+    def dtype(self) -> str:
+        return self.types[0].dtype
+
+    def each(self) -> tuple["_Result", ...]:
+        return tuple(_Result((x,), (t,)) for x, t in zip(self.tensors, self.types, strict=True))
+
+
+class Emitter:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._actions: dict[CompiledRule, list[Callable[[Env], None]]] = {}
+
+    def build(self, match: Match) -> Fragment:
+        """Raises Rejected if the layers cannot be built, or cannot stand in for the match."""
+        if match.rule not in self._actions:
+            compiler = _ActionCompiler(match.rule, match.ruleset.functions_on(self._graph))
+            self._actions[match.rule] = list(map(compiler.action, match.rule.syntax.actions))
+        draft = _Draft(match)
+        env = {**match.bindings, _DRAFT: draft}
+        try:
+            with np.errstate(all="ignore"):
+                for action in self._actions[match.rule]:
+                    action(env)
+            return draft.finish(env)
+        except (LayerError, *NO_VALUE) as error:
+            raise Rejected(str(error)) from None
+
+
+class _ActionCompiler:
+    def __init__(self, rule: CompiledRule, functions: Functions) -> None:
+        self._rule = rule
+        self._functions = functions
+
+    def action(self, action: Expr) -> Callable[[Env], None]:
+        if isinstance(action, Call):
+            level, text = _LEVELS[action.name], evaluator(action.arguments[0], self._functions)
+            return lambda env: env[_DRAFT].fragment.messages.append((level, str(text(env))))
+        targets, source = children(action)
+        builds, is_list = is_operator(action, "="), is_operator(targets, "[]")
+        if isinstance(source, Call) and builds and is_list:
+            value = self._layer(source, evaluator(_sized(targets), self._functions))
+        else:
+            value = evaluator(source, self._functions, self._layer if builds else None)
+        matches = matcher(targets, set(), self._functions)
+
+        def run(env: Env) -> None:
+            if not matches(value(env), env):
+                raise ValueError(f"the value does not have the form {targets.span.text}")
+
+        return run
+
+    def _layer(self, call: Call, outputs: Evaluator | None = None) -> Evaluator:
+        operands = spread(call.arguments, self._functions, self._layer)
+        parameters, blobs = self._fields(call.fields), self._fields(call.blobs)
+
+        def build(env: Env) -> Any:
+            given = parameters(env)
+            kind = given.pop(OP) if call.name == ANY_OP else call.name
+            count = len(outputs(env)) if outputs else 1
+            result = env[_DRAFT].add(kind, operands(env), given, blobs(env), count)
+            return result.each()[:count] if outputs else result
+
+        return build
+
+    def _fields(self, fields: Sequence[Field]) -> Callable[[Env], dict[str, Any]]:
+        rests = [evaluator(x.value, self._functions) for x in fields if x.name == REST]
+        named = [(x.name, evaluator(x.value, self._functions)) for x in fields if x.name != REST]
+
+        def evaluate(env: Env) -> dict[str, Any]:
+            values: dict[str, Any] = {}
+            for rest in rests:
+                values.update(rest(env))
+            return values | {name: value(env) for name, value in named}
+
+        return evaluate
+
+
+def _sized(targets: Expr) -> Expr:
+    """A list as long as the pattern `[A, B, Rest...]`, whose A and B may have no values yet."""
+    items = [x if is_operator(x, "...") else Const(x.span, None) for x in children(targets)]
+    return Operator(targets.span, "[]", tuple(items))
+
+
+class _Draft:
+    def __init__(self, match: Match) -> None:
+        self.fragment = Fragment()
+        self._match = match
+        self._graph = match.graph
+
+    def add(
+        self,
+        name: str,
+        operands: Sequence[Any],
+        parameters: Mapping[str, Any],
+        blobs: Mapping[str, Any],
+        outputs: int = 1,
+    ) -> _Result:
+        kind = lookup(name)
+        inputs = self._inputs(kind, operands)
+        types = [each.types[0] for each in inputs]
+        arrays = {key: self._array(blob) for key, blob in blobs.items() if blob is not None}
+        tensors = [each.tensors[0] for each in inputs]
+        local_name = f":{len(self.fragment.layers)}"
+        layer = make_layer(local_name, name, tensors, types, parameters, arrays, outputs)
+        if kind and kind.is_identity(layer, types):
+            return inputs[0]
+        if layer.blobs:
+            layer.quantization = self._grids_of(layer)
+        self.fragment.layers.append(layer)
+        return _Result(layer.outputs, tuple(filter(None, layer.types)))
+
+    def finish(self, env: Env) -> Fragment:
+        fragment, match = self.fragment, self._match
+        for name in match.rule.outputs:
+            self._replace(match.bindings[name], env[name])
+        live = set(fragment.outputs.values())
+        kept = []
+        for layer in reversed(fragment.layers):
+            if not live.isdisjoint(layer.outputs):
+                kept.append(layer)
+                live.update(layer.inputs)
+        fragment.layers = kept[::-1]
+        reads = [
+            *(x for layer in fragment.layers for x in layer.inputs),
+            *fragment.outputs.values(),
+        ]
+        fragment.inputs = tuple(dict.fromkeys(x for x in reads if not is_local(x)))
+        return fragment
+
+    def _replace(self, old: Any, new: Any) -> None:
+        if isinstance(old, tuple):
+            for pair in zip(old, new, strict=True):
+                self._replace(*pair)
+        elif isinstance(old, str):
+            expected = self._graph.type(old)
+            result = self._tensor(new) or self._constant(new, expected.dtype if expected else None)
+            if expected and result.types[0] != expected:
+                raise ValueError(f"its layers give {result.types[0]}, but {old} is {expected}")
+            self.fragment.outputs[old] = result.tensors[0]
+
+    def _inputs(self, kind: Kind | None, operands: Sequence[Any]) -> list[_Result]:
+        tensors = list(map(self._tensor, operands))
+        special = (*kind.index_inputs, *kind.condition_inputs) if kind else ()
+        dtype = next((x.dtype for i, x in enumerate(tensors) if x and i not in special), None)
+        return [
+            tensor or self._constant(operands[i], None if i in special else dtype)
+            for i, tensor in enumerate(tensors)
+        ]
+
+    def _tensor(self, operand: Any) -> _Result | None:
+        if not isinstance(operand, str):
+            return operand if isinstance(operand, _Result) else None
+        if (known := self._graph.type(operand)) is None:
+            raise ValueError(f"the shape of {operand} is not known")
+        return _Result((operand,), (known,))
+
+    def _constant(self, value: Any, dtype: str | None) -> _Result:
+        data = array(value) if dtype is None else np.asarray(value).astype(dtype, copy=False)
+        if data.dtype.kind != "f" and not np.array_equal(data, value):
+            raise ValueError(f"a constant operand does not fit {dtype}")
+        return self.add("variable", (), {}, {"data": data})
+
+    def _array(self, blob: Any) -> Any:
+        if not isinstance(blob, str):
+            return blob
+        if (value := self._graph.constant(blob)) is None:
+            raise ValueError(f"{blob} is not a constant")
+        return value
+
+    def _grids_of(self, layer: Node) -> dict[str, Quantization]:
+        """A blob keeps the grid of a constant that the actions used, if it still lies on it."""
+        match = self._match
+        used = tensors_in(self._graph, [match.bindings[name] for name in match.rule.used])
+        grids = [
+            known
+            for tensor in used
+            if (known := self._graph.quantization(tensor))
+            and self._graph.constant(tensor) is not None
+        ]
+        port_of = {"data": "0"} if layer.op == "variable" else {}
+        found = {port_of.get(key, key): _grid_for(x, grids) for key, x in layer.blobs.items()}
+        return {port: known for port, known in found.items() if known}
+
+
+def _grid_for(blob: Array, grids: Iterable[Quantization]) -> Quantization | None:
+    for known in grids:
+        if known.channel_dim is not None:
+            known = replace(known, channel_dim=-1)
+        fits = blob.dtype.kind == "f" and blob.any() and grid.fits(known, blob.shape)
+        if fits and np.allclose(grid.snap(blob, known), blob, rtol=0, atol=min(known.scale) / 100):
+            return known
+    return None

@@ -1,0 +1,77 @@
+"""The command line: thin commands over the Python API, one a file, each loaded when it is used."""
+
+import importlib
+import logging
+from typing import Any
+
+import click
+
+from netrans.errors import NetransError
+
+_COMMANDS = {
+    "convert": "convert",
+    "run": "run",
+    "verify": "verify",
+    "inspect": "inspect",
+    "match": "match",
+    "explain": "explain",
+    "query": "query",
+    "facts": "facts",
+    "rules": "rules",
+    "import": "import_",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(
+            f"{__name__}.{_COMMANDS[cmd_name]}"
+        ).command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log, handler = logging.getLogger("netrans"), _Notes()
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        try:
+            return super().invoke(ctx)
+        except NetransError as error:
+            click.echo(f"error: {error}", err=True)
+        except MemoryError:
+            click.echo("error: out of memory", err=True)
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(logging.NOTSET)
+            log.propagate = True
+        raise click.exceptions.Exit(1)
+
+
+class _Notes(logging.Handler):
+    """Prints each note and warning once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = f"{'note' if record.levelno < logging.WARNING else 'warning'}: {record.getMessage()}"
+        if line not in self._said:
+            self._said.add(line)
+            click.echo(line, err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="netrans", message="netrans %(version)s")
+def main() -> None:
+    """Convert TensorFlow models to ACU, with Datalog rules.
+
+    \b
+    Example:
+      netrans convert model.pb -o out/model
+    """

@@ -1,0 +1,35 @@
+"""netrans run"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import netrans
+from netrans.arrays import read_arrays
+from netrans.atomic import write_file
+from netrans.cli.options import PATH
+
+
+@click.command("run")
+@click.argument("model", type=PATH, metavar="PREFIX.json")
+@click.argument("inputs", type=PATH, metavar="INPUTS.npz")
+@click.option("-o", "saved", type=PATH, metavar="OUTPUTS.npz", help="Save out0, out1, ... here.")
+def command(model: Path, inputs: Path, saved: Path | None) -> None:
+    """Run an ACU model, as the vendor's runtime would.
+
+    The arrays are named in0, in1, ... or like the model's inputs. Without -o, results are printed.
+
+    \b
+    Example:
+      netrans run out/model.json inputs.npz -o outputs.npz
+    """
+    loaded = netrans.load(model)
+    results: dict[str, Any] = {f"out{i}": x for i, x in enumerate(loaded.run(read_arrays(inputs)))}
+    if saved:
+        write_file(saved, lambda file: np.savez(file, **results))
+    for (key, result), port in zip(results.items(), loaded.outputs, strict=True):
+        click.echo(f"{key}  {port.name}  {result.dtype}{list(result.shape)}")
+        if not saved:
+            click.echo(np.array2string(result, precision=4, suppress_small=True, threshold=200))

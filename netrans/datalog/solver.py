@@ -1,0 +1,163 @@
+"""Answers queries against a program and a database.
+
+pyDatalog solves each conjunctive query. Its own negation and recursion can hang or lose answers,
+so calls are tabled here, and recursive predicates run semi-naively to their fixed point.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from netrans.datalog.engine import Engine, Step
+from netrans.datalog.expressions import Functions
+from netrans.datalog.goals import Definition, Goal, Lookup, Mode, Predicate, Term
+from netrans.datalog.planner import Plan, Planner
+from netrans.datalog.program import Program, check_plan
+from netrans.datalog.relations import Database, Finder, Table
+from netrans.datalog.steps import FinderOf, StepBuilder
+from netrans.datalog.syntax import RuleError, Span
+from netrans.datalog.values import Row
+
+
+class Solver:
+    def __init__(self, program: Program, database: Database, functions: Functions) -> None:
+        self.planner = Planner(program.definitions, program.cycles, database.relation)
+        self._program = program
+        self._database = database
+        self._functions = functions
+        self._engine = Engine()
+        self._finders: dict[tuple[Predicate | Term, Mode], Finder] = {}
+        self._fixed_points: dict[tuple[Any, Mode], Callable[[Row], dict[Predicate, Table]]] = {}
+        self._queries: dict[tuple[Definition, Mode], Callable[[Row], list[Row]]] = {}
+
+    def solve(self, query: Definition, given: Mapping[str, Any] | None = None) -> list[Row]:
+        """The distinct values of the query's head. `given` binds some of its variables."""
+        given = given or {}
+        mode = tuple(i for i, name in enumerate(query.head) if name in given)
+        if (query, mode) not in self._queries:
+            if not self.planner.is_viable(query):
+                return []
+            plan = self.planner.plan(query, mode)
+            check_plan(self.planner, query, plan)
+            self._queries[query, mode] = self._compile(query, mode, plan, self._finder)
+        return self._queries[query, mode](tuple(given[query.head[i]] for i in mode))
+
+    def _compile(
+        self, clause: Definition, mode: Mode, plan: Plan, finder: FinderOf, called: bool = False
+    ) -> Callable[[Row], list[Row]]:
+        given = [clause.head[i] for i in mode]
+        wanted = [name for name in clause.head if name not in given]
+        steps = StepBuilder(self._functions, finder).steps(plan, given, wanted)
+        if called and len(steps) == 1:
+            (step,) = steps
+            wanted = list(step.binds)
+            ask = _without_joins(step, given)
+        elif plan.multiplies:
+            ask = self._limited(clause.span, given, wanted, steps)
+        else:
+            ask = self._engine.query(given, wanted, steps)
+        order = [[*given, *wanted].index(name) for name in clause.head]
+        if order == sorted(order):
+            return ask
+        return lambda key: [tuple([row[i] for i in order]) for row in ask(key)]
+
+    def _limited(
+        self, span: Span, given: list[str], wanted: list[str], steps: list[Step]
+    ) -> Callable[[Row], list[Row]]:
+        """A query with one more literal, which counts the answers as they come."""
+        counter = itertools.count()
+
+        def count(_: Row) -> Iterator[Row]:
+            self._check_size(span, next(counter))
+            yield ()
+
+        query = self._engine.query(given, wanted, [*steps, Step(tuple(wanted), (), count)])
+
+        def ask(key: Row) -> list[Row]:
+            nonlocal counter
+            counter = itertools.count(1)
+            return query(key)
+
+        return ask
+
+    def _check_size(self, span: Span, answers: int) -> None:
+        if answers > self._database.answer_limit:
+            raise RuleError(span, f"more than {self._database.answer_limit:,} answers")
+
+    def _finder(self, _: Goal, key: Predicate | Term, mode: Mode) -> Finder:
+        """Prepared at its first use, since most rules fail before they reach most lookups."""
+        if (key, mode) not in self._finders:
+            prepare = functools.cache(lambda: self._prepare(key, mode))
+            self._finders[key, mode] = lambda values: prepare()(values)
+        return self._finders[key, mode]
+
+    def _prepare(self, key: Predicate | Term, mode: Mode) -> Finder:
+        if not isinstance(key, Predicate) or key not in self._program.definitions:
+            return self._database.relation(key).finder(mode)
+        if key in self._program.cycles:
+            return self._recursive(key, mode)
+        clauses = [
+            self._compile(clause, mode, plan, self._finder, called=True)
+            for clause, plan in self.planner.plans(key, mode)
+        ]
+        return functools.cache(
+            lambda values: list({row: None for clause in clauses for row in clause(values)})
+        )
+
+    def _recursive(self, predicate: Predicate, mode: Mode) -> Finder:
+        cycle, narrow = self._program.cycles[predicate], self.planner.passed_on(predicate, mode)
+        if (cycle, narrow) not in self._fixed_points:
+            self._fixed_points[cycle, narrow] = functools.cache(self._fixed_point(cycle, narrow))
+        tables = self._fixed_points[cycle, narrow]
+        kept = [mode.index(column) for column in narrow]
+        return lambda key: tables(tuple([key[i] for i in kept]))[predicate].finder(mode)(key)
+
+    def _fixed_point(
+        self, cycle: tuple[Predicate, ...], mode: Mode
+    ) -> Callable[[Row], dict[Predicate, Table]]:
+        known, latest = ({each: Table() for each in cycle} for _ in range(2))
+
+        def compile_for(clause: Definition, newest: Goal | None) -> Callable[[Row], list[Row]]:
+            def finder(goal: Goal, key: Predicate | Term, columns: Mode) -> Finder:
+                if isinstance(key, Predicate) and key in cycle:
+                    return (latest if goal is newest else known)[key].finder(columns)
+                return self._finder(goal, key, columns)
+
+            plan = self.planner.plan(clause, mode, cycle, newest)
+            return self._compile(clause, mode, plan, finder)
+
+        seeds, rounds = [], []
+        for predicate in cycle:
+            for clause in self.planner.viable(predicate):
+                calls = [x for x in clause.goals if isinstance(x, Lookup) and x.relation in cycle]
+                rounds += [(predicate, clause, compile_for(clause, call)) for call in calls]
+                if not calls:
+                    seeds.append((predicate, clause, compile_for(clause, None)))
+
+        def evaluate(key: Row) -> dict[Predicate, Table]:
+            for table in known.values():
+                table.clear()
+            queries = seeds
+            while found := [
+                (predicate, clause, row)
+                for predicate, clause, ask in queries
+                for row in ask(key)
+                if row not in known[predicate].rows
+            ]:
+                for table in latest.values():
+                    table.clear()
+                for predicate, clause, row in found:
+                    known[predicate].add(row)
+                    latest[predicate].add(row)
+                    self._check_size(clause.span, len(known[predicate].rows))
+                queries = rounds
+            return {predicate: Table(table.rows) for predicate, table in known.items()}
+
+        return evaluate
+
+
+def _without_joins(step: Step, given: list[str]) -> Callable[[Row], list[Row]]:
+    """A helper predicate of one literal has nothing to join, so it is called directly."""
+    reads = [given.index(name) for name in step.reads]
+    return lambda key: [key + row for row in step.answers(tuple([key[i] for i in reads]))]

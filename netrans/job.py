@@ -1,0 +1,54 @@
+"""One model with its options, and the stages of its conversion, each computed when first needed."""
+
+from functools import cached_property
+from pathlib import Path
+
+from netrans.acu.assemble import assemble
+from netrans.acu.optimize import optimize
+from netrans.errors import Refusal
+from netrans.graph.model import Graph
+from netrans.graph.rules import RuleSet
+from netrans.lowering import Lowering, cut_of, lower
+from netrans.options import ModelOptions, Options, PathLike
+from netrans.refusal import blockers
+from netrans.rulebook import rules_in_force
+from netrans.tf.containers import read_model
+from netrans.tf.prepare import prepare
+from netrans.tf.source import Source
+
+
+class Job:
+    def __init__(self, model: PathLike | Source, options: ModelOptions | None = None) -> None:
+        self.model = model
+        self.options = Options.of(options or {})
+
+    @cached_property
+    def rulesets(self) -> tuple[RuleSet, ...]:
+        return rules_in_force(self.options)
+
+    @cached_property
+    def source(self) -> Source:
+        if isinstance(self.model, Source):
+            return self.model
+        options = self.options
+        return read_model(Path(self.model), signature=options.signature, tags=options.tags)
+
+    @cached_property
+    def prepared(self) -> Graph:
+        """The prepared graph, with no rule applied."""
+        return prepare(self.source, cut_of(self.options))
+
+    @cached_property
+    def lowering(self) -> Lowering:
+        rulesets = self.rulesets  # a fault in a rule file shows before a slow read
+        return lower(self.source, rulesets, self.options)
+
+    @cached_property
+    def lowered(self) -> Graph:
+        """The layers before any optimization. Raises Refusal."""
+        if found := blockers(self.lowering, self.rulesets):
+            raise Refusal(found)
+        return assemble(self.lowering.graph, self.lowering.selection)
+
+    def layers(self, level: int = 1) -> Graph:
+        return optimize(self.lowered, self.rulesets, level, self.options.target)
