@@ -105,9 +105,10 @@ def check_plan(
             for inner, inner_plan in planner.plans(*callee):
                 site = caller if is_hidden(callee[0].name) else goal.origin.span
                 check_plan(planner, inner, inner_plan, site)
-        for name, use in reversed(free_variables(goal.origin).items()):
-            if name in plan.unbound or name == ANONYMOUS:
-                raise RuleError(use.span, f"nothing gives {name} a value{called}")
+        uses = free_variables(goal.origin)
+        for name in (*filter(plan.unbound.__contains__, reversed(uses)), ANONYMOUS):
+            if name in uses:
+                raise RuleError(uses[name].span, f"nothing gives {name} a value{called}")
     name = min(plan.unbound, key=is_hidden, default=ANONYMOUS)
     shown = "an argument" if is_hidden(name) else name
     raise RuleError(clause.span, f"nothing gives {shown} a value{called}")
