@@ -25,7 +25,8 @@ def fits(grid: Quantization, shape: Shape) -> bool:
 
 def snap(array: Array, grid: Quantization) -> Array:
     """Each value replaced by the nearest on the grid, as the vendor's runtime does it."""
-    codes = np.rint(array / _scales(grid, array.ndim)) + grid.zero_point
+    with np.errstate(all="ignore"):
+        codes = np.rint(array / _scales(grid, array.ndim)) + grid.zero_point
     return decode(np.clip(codes, *code_range(grid)), grid).astype(array.dtype, copy=False)
 
 

@@ -8,6 +8,7 @@ import pickle
 import re
 import struct
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +16,15 @@ import numpy as np
 from netrans.graph.model import Array
 
 _NUMBER_DTYPE = re.compile(r"[<>|=]?[biuf][1248]")
+_LITERALS = ("BININT", "BINUNICODE", "SHORT_BIN", "BINBYTES", "BYTEARRAY")
+_NAMES = (
+    "collections.OrderedDict",
+    "numpy.array",
+    "numpy.core.multiarray._reconstruct",
+    "numpy.core.multiarray.scalar",
+    "numpy.dtype",
+    "numpy.ndarray",
+)
 
 
 def write(file: BinaryIO, blobs: Mapping[str, Mapping[str, Array]]) -> None:
@@ -46,94 +56,100 @@ def _string(text: str) -> bytes:
     return pickle.BINUNICODE + struct.pack("<I", len(text.encode())) + text.encode()
 
 
-class _Dtype:
-    """Stands in for `numpy.dtype`."""
+@dataclass(slots=True, eq=False)
+class _Call:
+    """A call that a pickle asks for. It is only ever looked at."""
 
-    def __init__(self, code: str, *flags: object) -> None:
-        self.code = code
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.code = str(state[1])[:1] + self.code
-
-
-class _Boxed:
-    """Stands in for `numpy.ndarray`, which would make pointers out of a file's bytes."""
-
-    def __init__(self, content: Any = None) -> None:
-        self.content = content
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        _, shape, dtype, fortran, buffer = state
-        holds_objects = dtype.code == "|O8"
-        self.content = buffer[0] if holds_objects else _array(shape, dtype, buffer, fortran).content
-
-
-def _array(shape: Any, dtype: _Dtype | str, buffer: bytes, fortran: bool = False) -> _Boxed:
-    code = dtype.code if isinstance(dtype, _Dtype) else dtype
-    if not _NUMBER_DTYPE.fullmatch(code):
-        raise ValueError("a blob does not hold numbers")
-    return _Boxed(np.frombuffer(buffer, code).reshape(shape, order="F" if fortran else "C"))
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        # Fresh functions: a pickle can set attributes on whatever it is handed.
-        stand_ins: dict[str, Any] = {
-            "collections.OrderedDict": lambda *_: {},
-            "numpy.array": lambda content: _Boxed(content),
-            "numpy.dtype": lambda *arguments: _Dtype(*arguments),
-            "numpy.ndarray": lambda shape, dtype, buffer: _array(shape, dtype, buffer),
-            "numpy.core.multiarray._reconstruct": lambda *_: _Boxed(),
-            "numpy.core.multiarray.scalar": lambda dtype, buffer: _array((), dtype, buffer),
-        }
-        wanted = f"{module.replace('._core.', '.core.')}.{name}"
-        if wanted not in stand_ins:
-            raise ValueError(f"it asks to run {wanted}, and a .data file may only hold arrays")
-        return stand_ins[wanted]
+    name: str
+    arguments: Any = None
+    state: Any = None
 
 
 def read(file: BinaryIO) -> dict[str, dict[str, Array]]:
-    _check_opcodes(file)
-    file.seek(0)
     try:
-        layers = _unbox(_Unpickler(file).load())
         return {
-            layer_id: {name: _blob(blob) for name, blob in blobs.items()}
-            for layer_id, blobs in layers.items()
+            layer_id: {name: _array(blob) for name, blob in blobs.items()}
+            for layer_id, blobs in _unbox(_parse(file.read())).items()
         }
-    except (pickle.PickleError, TypeError, AttributeError, LookupError, OverflowError) as error:
-        raise ValueError(f"it is damaged ({error})") from None
+    except (TypeError, AttributeError, LookupError, OverflowError):
+        raise ValueError("it does not hold the blobs of layers") from None
+    except ValueError as error:
+        raise ValueError(f"it is damaged: {error}") from None
 
 
-def _unbox(value: Any) -> Any:
-    return value.content if isinstance(value, _Boxed) else value
+def _parse(data: bytes) -> Any:
+    """The pickle as plain values and calls.
 
-
-def _blob(entry: Any) -> Array:
-    array = _unbox(entry["data"] if isinstance(entry, dict) else entry)
-    if not isinstance(array, np.ndarray):
-        raise ValueError("a blob is not an array")
-    return array
-
-
-def _check_opcodes(file: BinaryIO) -> None:
-    """Refuse sizes and memo slots that the unpickler would allocate before it checks them."""
+    Even a restricted Unpickler can be made to allocate any amount, or to overflow the C stack.
+    """
     import pickletools
 
-    size = file.seek(0, 2)
-    file.seek(0)
+    stack: list[Any] = []
+    marks: list[int] = []
+    memo: dict[Any, Any] = {}
 
-    class Bounded:
-        readline = file.readline
+    def pop(count: int | None = None) -> list[Any]:
+        """That many items, or else those since the last mark."""
+        start = marks.pop() if count is None else len(stack) - count
+        items, stack[start:] = stack[start:], []
+        return items
 
-        def read(self, count: int) -> bytes:
-            return file.read(min(count, size))
+    for opcode, argument, _ in pickletools.genops(data):
+        match name := opcode.name:
+            case "PROTO" | "FRAME" | "STOP":
+                pass
+            case "MARK":
+                marks.append(len(stack))
+            case "MEMOIZE" | "BINPUT" | "LONG_BINPUT":
+                memo[len(memo) if argument is None else argument] = stack[-1]
+            case "BINGET" | "LONG_BINGET":
+                stack.append(memo[argument])
+            case "NONE" | "NEWTRUE" | "NEWFALSE":
+                stack.append(name == "NEWTRUE")
+            case "EMPTY_DICT":
+                stack.append({})
+            case "EMPTY_LIST" | "EMPTY_TUPLE":
+                stack.append([])
+            case "TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
+                stack.append(pop(None if name == "TUPLE" else int(name[-1])))
+            case "APPEND":
+                stack[-2].append(stack.pop())
+            case "SETITEM" | "SETITEMS":
+                items = pop(2 if name == "SETITEM" else None)
+                stack[-1].update(zip(items[::2], items[1::2], strict=True))
+            case "GLOBAL" | "STACK_GLOBAL":
+                stack.append(_known(".".join(pop(2) if argument is None else argument.split())))
+            case "REDUCE":
+                callee, arguments = pop(2)
+                stack.append({} if callee.name == "OrderedDict" else _Call(callee.name, arguments))
+            case "BUILD":
+                state = stack.pop()
+                stack[-1].state = state
+            case _ if name.startswith(_LITERALS):
+                stack.append(argument)
+            case _:
+                raise ValueError(f"no .data file holds the pickle instruction {name}")
+    return stack.pop()
 
-    try:
-        opcodes = pickletools.genops(Bounded())  # type: ignore[arg-type]
-        for count, (opcode, argument, _) in enumerate(opcodes):
-            limit = count if opcode.name.endswith("PUT") else size
-            if opcode.name.endswith(("PUT", "FRAME")) and not 0 <= int(argument or 0) <= limit:
-                raise ValueError(f"{opcode.name} is out of range")
-    except ValueError as error:
-        raise ValueError(f"it is cut short, or is not a pickle ({error})") from None
+
+def _known(name: str) -> _Call:
+    if name.replace("._core.", ".core.") not in _NAMES:
+        raise ValueError(f"it asks to run {name}, and a .data file may only hold arrays")
+    return _Call(name.rpartition(".")[2])
+
+
+def _unbox(box: Any) -> Any:
+    return box.arguments[0] if box.name == "array" else box.state[4][0]
+
+
+def _array(blob: Any) -> Array:
+    call = blob["data"] if isinstance(blob, dict) else blob
+    if call.name == "_reconstruct":
+        _, shape, dtype, fortran, buffer = call.state
+    else:
+        shape, dtype, buffer = [(), *call.arguments] if call.name == "scalar" else call.arguments
+        fortran = False
+    code = dtype if isinstance(dtype, str) else "".join([dtype.state[1], dtype.arguments[0]])
+    if not _NUMBER_DTYPE.fullmatch(code):
+        raise ValueError("a blob does not hold numbers")
+    return np.frombuffer(buffer, code).reshape(shape, order="F" if fortran else "C")

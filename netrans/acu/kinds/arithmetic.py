@@ -8,7 +8,17 @@ import numpy as np
 
 from netrans import limits
 from netrans.acu.kinds import parameters as p
-from netrans.acu.kinds.kind import BOOL, DTYPES, FLOATS, NUMBERS, SIGNED, Kind, Layer, broadcast
+from netrans.acu.kinds.kind import (
+    BOOL,
+    DTYPES,
+    FLOATS,
+    INDICES,
+    NUMBERS,
+    SIGNED,
+    Kind,
+    Layer,
+    broadcast,
+)
 from netrans.graph.model import Array, TensorType
 
 _ELTWISE = {"SUM": np.add, "MAX": np.maximum, "PROD": np.multiply}
@@ -51,8 +61,8 @@ KINDS = [
     _binary("subtract", np.subtract),
     _binary("minimum", np.minimum, commutes=True),
     _binary("maximum", np.maximum, commutes=True),
-    _binary("squared_difference", lambda a, b: np.square(a - b), SIGNED, commutes=True),
-    _binary("real_div", _truncating_division),
+    _binary("squared_difference", lambda a, b: np.square(a - b), FLOATS | INDICES, commutes=True),
+    _binary("real_div", _truncating_division, FLOATS | INDICES),
     _binary("floor_div", lambda a, b: np.floor(a / b) if a.dtype.kind == "f" else a // b),
     _binary("pow", np.power, SIGNED),
     _binary("equal", np.equal, DTYPES, "bool", commutes=True),

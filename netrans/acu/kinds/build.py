@@ -35,6 +35,7 @@ def make_layer(
     layer = _complete(entry, Layer(parameters, input_types, given, outputs))
     if unused := sorted(given.keys() - layer.blobs.keys()):
         raise LayerError(f"with these parameters, {kind} ignores the blob {unused[0]}")
+    layer.parameters = {**layer.parameters, **entry.rewrite(layer)}
     node = _node(name, entry, inputs, layer)
     if entry.traps:
         entry.traps(layer)

@@ -43,6 +43,9 @@ def _window(layer: Layer) -> list[Sweep]:
 
 
 def _swept(layer: Layer, channels: int) -> TensorType:
+    if "multiplier" in layer.parameters:
+        square = layer["stride_h"] == layer["stride_w"]
+        require(square, "a depthwise kind needs equal strides; use convolution with groups")
     return layer.like((layer.shape[0], *[sweep.steps for sweep in _window(layer)], channels))
 
 
@@ -80,9 +83,11 @@ def _blobs(layer: Layer) -> dict[str, Shape]:
 def _convolved(layer: Layer) -> TensorType:
     dilation = layer["dilation"]
     require(dilation[0] == dilation[-1] == 1, "dilation must be 1 on batch and channels")
-    if max(dilation) > 1 and 1 < layer.parameters.get("group_number", 1) == layer.shape[-1]:
-        one_each = layer["weights"] == layer.shape[-1]
-        require(one_each, "dilation fails with a channel multiplier; use depthwise_convolution")
+    if layer.rank == 4 and max(dilation) > 1 and _groups(layer) == layer.shape[-1] > 1:
+        strided = max(layer["stride_h"], layer["stride_w"]) > 1
+        require(not strided, "a depthwise convolution cannot be both dilated and strided")
+        works = "multiplier" in layer.parameters or layer["weights"] == layer.shape[-1]
+        require(works, "dilation fails with a channel multiplier; use depthwise_convolution")
     return _swept(layer, layer["weights"])
 
 
@@ -216,7 +221,9 @@ KINDS = [
     ),
     _convolution("depthwise_convolution", 2, multiplier=p.integer(1, least=1)),
     _convolution("conv1d", 1, group_number=p.integer(1, least=1)),
-    _convolution("group_conv1d", 1, group_number=p.integer(2, least=1)),
+    _convolution(
+        "group_conv1d", 1, group_number=p.integer(2, least=1), dilation=p.choice((1, 1, 1))
+    ),
     _convolution(
         "conv3d", 3, bias=p.flag(False), group_number=p.choice(1), dilation=p.choice((1,) * 5)
     ),

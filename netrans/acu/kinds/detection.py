@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from netrans.acu.kinds import parameters as p
-from netrans.acu.kinds.kind import Kind, Layer, LayerError, require
+from netrans.acu.kinds.kind import FLOAT32, Kind, Layer, LayerError, require
 from netrans.graph.model import Array, Shape, TensorType
 
 
@@ -61,6 +61,7 @@ KINDS = [
             "pad_to_max_output_size": p.choice(True),
         },
         inputs=2,
+        dtypes=FLOAT32,
     ),
     Kind(
         "mrcnn_proposal",

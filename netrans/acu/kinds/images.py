@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from netrans.acu.kinds import parameters as p
-from netrans.acu.kinds.kind import Kind, Layer, always, require
+from netrans.acu.kinds.kind import FLOAT32, NUMBERS, Kind, Layer, always, require
 from netrans.graph.model import Array, TensorType
 
 _HALF = np.float32(0.5)
@@ -82,8 +82,7 @@ def _crop(layer: Layer, image: Array, box: Array) -> Array:
         else:
             positions = np.array([_HALF * (start + end) * last])
         inside = (positions >= 0) & (positions <= last)
-        nearest = layer["resize_method"] == "nearest"
-        sources, weights = _linear(np.floor(positions + _HALF) if nearest else positions)
+        sources, weights = _linear(positions)
         image = _blend(image, axis, sources, weights * inside)
     return image
 
@@ -104,6 +103,7 @@ KINDS = [
             "align_corners": p.flag(False),
             "half_pixel": p.flag(False),
         },
+        dtypes=NUMBERS - {"uint32"},
         ignored=("cubic_coeff_a",),
         changes_nothing=always,
     ),
@@ -121,8 +121,9 @@ KINDS = [
         {
             "num_crop_boxes": p.integer(least=1),
             "crop_size": p.integers(least=1, length=2),
-            "resize_method": p.choice("bilinear", "nearest"),
+            "resize_method": p.choice("bilinear"),  # "nearest" runs as bilinear
         },
+        dtypes=FLOAT32,
         blobs=("boxes", "box_ind"),
         blob_shapes=lambda layer: {
             "boxes": (layer["num_crop_boxes"], 4),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from netrans.acu.kinds import parameters as p
-from netrans.acu.kinds.kind import DTYPES, NUMBERS, Kind, Layer, replaced, require
+from netrans.acu.kinds.kind import DTYPES, FLOAT32, NUMBERS, Kind, Layer, replaced, require
 from netrans.graph.model import Array, Shape, TensorType
 
 
@@ -77,6 +77,7 @@ def _update(layer: Layer, x: Array, indices: Array, updates: Array) -> Array:
 
 
 def _one_hot_type(layer: Layer) -> TensorType:
+    layer.ranked(1, 2, 3)
     axis = layer.axis("axis", layer.rank + 1)
     return TensorType((*layer.shape[:axis], layer["depth"], *layer.shape[axis:]), layer["dtype"])
 
@@ -93,7 +94,7 @@ def _reversed_type(layer: Layer) -> TensorType:
     return layer.inputs[0]
 
 
-def _reverse_sequences(layer: Layer, x: Array, lengths: Array) -> Array:
+def _reverse_sequences(layer: Layer, x: Array, lengths: Array) -> Any:
     axes = (layer["batch_axis"], layer["seq_axis"])
     sequences = np.moveaxis(x, axes, (0, 1))
     steps, ends = np.arange(sequences.shape[1]), lengths[:, None]
@@ -127,7 +128,7 @@ KINDS = [
         lambda layer, x, indices: np.take_along_axis(x, indices, layer["axis"]),
         _gathered_elements,
         {"axis": p.integer(0)},
-        **_INDEXED,
+        **_INDEXED | {"dtypes": FLOAT32},
     ),
     Kind(
         "reverse_sequence",
@@ -141,7 +142,7 @@ KINDS = [
         _repeat,
         _repeated,
         {"axis": p.optional(p.integer()), "maxlen": p.integer(0, least=0)},
-        **_INDEXED,
+        **_INDEXED | {"dtypes": DTYPES - {"uint16"}},
     ),
     Kind(
         "scatternd",
@@ -178,7 +179,7 @@ KINDS = [
         "sequence_mask",
         lambda layer, lengths: np.arange(layer["maxlen"]) < lengths[..., None],
         lambda layer: TensorType((*layer.shape, layer["maxlen"]), layer["dtype"]),
-        {"maxlen": p.integer(50, least=0), "dtype": p.dtype("bool")},
+        {"maxlen": p.integer(50, least=0), "dtype": p.choice("bool")},
         index_inputs=(0,),
     ),
 ]

@@ -8,7 +8,8 @@ import numpy as np
 
 from netrans.graph.model import Array, Attrs, Node, Shape, TensorType
 
-FLOATS = frozenset({"float16", "float32", "float64"})
+FLOAT32 = frozenset({"float32"})
+FLOATS = FLOAT32 | {"float16", "float64"}
 SIGNED = FLOATS | {"int8", "int16", "int32", "int64"}
 NUMBERS = SIGNED | {"uint8", "uint16", "uint32"}
 BOOL = frozenset({"bool"})
@@ -120,6 +121,8 @@ class Kind:
     """Parameters that the vendor writes and never reads."""
     traps: Callable[[Layer], None] | None = None
     """Refuses the forms that run, but do not compute what they seem to say."""
+    rewrite: Callable[[Layer], Attrs] = _nothing
+    """Parameters to write in place of those given, which mean the same but may be misread."""
     changes_nothing: Callable[[Layer, TensorType], bool] | None = None
     cost: Callable[[Layer, TensorType], int] | None = None
     commutes: bool = False

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from netrans.acu.kinds import parameters as p
-from netrans.acu.kinds.kind import Kind, Layer, broadcast, require
+from netrans.acu.kinds.kind import FLOAT32, Kind, Layer, broadcast, require
 from netrans.graph.model import Array, Shape, TensorType
 
 _EPS = {"eps": p.real(1e-4)}
@@ -93,7 +93,7 @@ def _lrn(name: str, averages: bool) -> Kind:
         "beta": p.real(0.75),
         "type": p.choice("NORM_ACROSS_CHANNELS"),
     }
-    return Kind(name, meaning, _checked(_check_lrn), parameters)
+    return Kind(name, meaning, _checked(_check_lrn), parameters, dtypes=FLOAT32)
 
 
 _L2 = {"l2n_dim": p.optional(p.integers()), "eps": p.real(1e-12)}

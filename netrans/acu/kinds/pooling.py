@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from netrans.acu.kinds import parameters as p
-from netrans.acu.kinds.kind import Kind, Layer, Parameter, require
+from netrans.acu.kinds.kind import FLOAT32, FLOATS, Kind, Layer, Parameter, require
 from netrans.acu.kinds.window import (
     Sweep,
     pad_space,
@@ -33,7 +33,10 @@ def _window(layer: Layer) -> list[Sweep]:
 
 def _pooled(layer: Layer, dims: int) -> TensorType:
     batch, *_, channels = layer.ranked(dims + 2)
-    return layer.like((batch, *[sweep.steps for sweep in _window(layer)], channels))
+    window = _window(layer)
+    narrow = all(max(sweep.before, sweep.after) < sweep.kernel for sweep in window)
+    require(narrow, "the padding must be narrower than the window")
+    return layer.like((batch, *[sweep.steps for sweep in window], channels))
 
 
 def _averages_badly(layer: Layer) -> bool:
@@ -63,11 +66,18 @@ def _pool(layer: Layer, x: Array) -> Any:
 
 
 def _pool_with_argmax(layer: Layer, x: Array) -> list[Array]:
-    window = _window(layer)
-    values = np.stack(_views(x, window, -np.inf))
+    x = pad_space(x, _window(layer))  # with zeros, which can win and which the indices count
+    window = [s._replace(size=s.before + s.size + s.after).padded("VALID") for s in _window(layer)]
+    values = np.stack(_views(x, window, 0))
     positions = np.stack(_views(np.arange(prod(x.shape[1:])).reshape(x[:1].shape), window, 0))
     winners = values.argmax(0, keepdims=True)
     return [values.max(0), np.take_along_axis(positions, winners, 0)[0]]
+
+
+def _refuse_padding(layer: Layer) -> None:
+    _traps(layer)
+    padded = any(sweep.before or sweep.after for sweep in _window(layer))
+    require(not padded, "poolwithargmax takes its padding for part of the image")
 
 
 def _with_positions(layer: Layer) -> list[TensorType]:
@@ -88,6 +98,7 @@ def _pooling(name: str, dims: int, *round_types: str, **parameters: Parameter) -
         _pool,
         lambda layer: _pooled(layer, dims),
         _parameters(dims, *round_types) | parameters,
+        dtypes=FLOAT32 if dims == 3 else FLOATS,
         ignored=_IGNORED,
         traps=_traps,
         changes_nothing=lambda layer, _: all(s.kernel == s.stride == 1 for s in _window(layer)),
@@ -104,6 +115,6 @@ KINDS = [
         _with_positions,
         _parameters(2, "ceil", "floor") | {"type": p.choice("MAX")},
         ignored=_IGNORED,
-        traps=_traps,
+        traps=_refuse_padding,
     ),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from netrans.acu.kinds import cells
 from netrans.acu.kinds import parameters as p
-from netrans.acu.kinds.kind import Kind, Layer, LayerError, require
+from netrans.acu.kinds.kind import FLOAT32, Kind, Layer, LayerError, require
 from netrans.acu.kinds.window import sweeps, window_parameters
 from netrans.graph.model import Array, Attrs, Shape, TensorType
 
@@ -133,7 +133,13 @@ def _sequence(
         y, *state = _scan(layer, cell, x.reshape(x.shape[1], len(x), -1), state, 1)
         return [y.reshape(_sequence_types(layer, widths(layer))[0].shape), *state]
 
-    return Kind(name, meaning, lambda layer: _sequence_types(layer, widths(layer)), **details)
+    return Kind(
+        name,
+        meaning,
+        lambda layer: _sequence_types(layer, widths(layer)),
+        dtypes=FLOAT32,
+        **details,
+    )
 
 
 def _lstm_traps(layer: Layer) -> None:
@@ -250,6 +256,7 @@ KINDS = [
         window_parameters(2)
         | _KERAS_GATE
         | {"filters": p.integer(least=1), "return_sequences": p.flag(True)},
+        dtypes=FLOAT32,
         blobs=tuple(part + gate for part in "krb" for gate in "ifco"),
         blob_shapes=_convolutional_blobs,
         derived=("ksize_h", "ksize_w", "filters"),

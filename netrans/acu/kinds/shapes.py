@@ -8,6 +8,7 @@ import numpy as np
 from netrans.acu.kinds import parameters as p
 from netrans.acu.kinds.kind import (
     DTYPES,
+    NUMBERS,
     Kind,
     Layer,
     LayerError,
@@ -22,9 +23,11 @@ from netrans.graph.model import Array, TensorType
 
 def _reshaped(layer: Layer) -> TensorType:
     wanted, size = layer["shape"], prod(layer.shape)
-    shape = [layer.shape[i] if n == 0 and i < layer.rank else n for i, n in enumerate(wanted)]
+    shape: list[int] = [
+        layer.shape[i] if n == 0 and i < layer.rank else n for i, n in enumerate(wanted)
+    ]
     if shape.count(-1) == 1 and prod(shape):
-        shape[shape.index(-1)] = size // -prod(shape)
+        shape[shape.index(-1)] = size // abs(prod(shape))
     if prod(shape) != size or -1 in shape:
         raise LayerError(f"cannot reshape {list(layer.shape)} to {list(wanted)}")
     return layer.like(shape)
@@ -137,9 +140,15 @@ def _shuffle(layer: Layer, x: Array) -> Array:
     return x.reshape(*x.shape[:-1], layer["group_number"], -1).swapaxes(-1, -2).reshape(x.shape)
 
 
-def _moving(name: str, meaning: Meaning, infer: Any, **parameters: Parameter) -> Kind:
+def _moving(
+    name: str,
+    meaning: Meaning,
+    infer: Any,
+    dtypes: frozenset[str] = DTYPES,
+    **parameters: Parameter,
+) -> Kind:
     """A kind that moves nothing unless it changes the shape."""
-    return Kind(name, meaning, infer, parameters, dtypes=DTYPES, changes_nothing=always)
+    return Kind(name, meaning, infer, parameters, dtypes=dtypes, changes_nothing=always)
 
 
 _BLOCK = p.integers((2, 2), least=1, length=2)
@@ -174,6 +183,7 @@ KINDS = [
         "tile",
         lambda layer, x: np.tile(x, layer["multiples"]),
         _tiled,
+        DTYPES - {"uint16"},
         multiples=p.integers(least=0),
     ),
     _moving(
@@ -207,6 +217,7 @@ KINDS = [
         "space2batch",
         _space_to_batch,
         _space_to_batch_type,
+        NUMBERS,
         block_shape=_BLOCK,
         block_paddings=_NO_MARGINS,
     ),
@@ -214,6 +225,7 @@ KINDS = [
         "batch2space",
         _batch_to_space,
         _batch_to_space_type,
+        NUMBERS,
         block_shape=_BLOCK,
         block_crops=_NO_MARGINS,
     ),

@@ -8,9 +8,10 @@ import numpy as np
 from netrans import limits
 from netrans.acu.kinds import parameters as p
 from netrans.acu.kinds.kind import DTYPES, Kind, Layer, LayerError, always, replaced, require
-from netrans.graph.model import Array, TensorType
+from netrans.graph.model import Array, Attrs, TensorType
 
 _ANY_NUMBER = range(1, limits.NODES)
+_BOUNDS = ("begin", "end", "strides")
 _MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
 
 
@@ -63,9 +64,9 @@ def _box(layer: Layer) -> tuple[slice, ...]:
     return tuple(box)
 
 
-def strided_index(layer: Layer) -> tuple[Any, ...]:
+def _strided_index(layer: Layer) -> tuple[Any, ...]:
     """The parameters of a stridedslice, as a NumPy index."""
-    bounds = [layer[f"slice_{name}"] for name in ("begin", "end", "strides")]
+    bounds = [layer[f"slice_{name}"] for name in _BOUNDS]
     require(len(set(map(len, bounds))) == 1, "begin, end and strides differ in length")
     index: list[Any] = []
     for position, (begin, end, stride) in enumerate(zip(*bounds, strict=True)):
@@ -83,14 +84,39 @@ def strided_index(layer: Layer) -> tuple[Any, ...]:
 
 def _strided_type(layer: Layer) -> TensorType:
     try:
-        return layer.like(np.broadcast_to(False, layer.shape)[strided_index(layer)].shape)
+        return layer.like(np.broadcast_to(False, layer.shape)[_strided_index(layer)].shape)
     except (IndexError, ValueError) as error:
         raise LayerError(f"cannot slice {list(layer.shape)}: {error}") from None
+
+
+def _plain_bounds(layer: Layer) -> Attrs:
+    """The vendor misreads bounds that are negative or out of range, and mask bits past the last."""
+    _strided_type(layer)
+    index = list(_strided_index(layer))
+    spare = [slice(None)] * (layer.rank - sum(item not in (None, ...) for item in index))
+    at = index.index(...) if ... in index else len(index)
+    index[at : at + 1] = spare
+    sizes, bounds, masks = iter(layer.shape), [], dict.fromkeys(_MASKS, 0)
+    for position, item in enumerate(index):
+        bit = 1 << position
+        if item is None:
+            masks["new_axis"] |= bit
+            bounds.append((0, 0, 1))
+        elif isinstance(item, int):
+            masks["shrink_axis"] |= bit
+            bounds.append((start := item % next(sizes), start + 1, 1))
+        else:
+            picked = range(next(sizes))[item] or range(0)
+            masks["end"] |= bit * (picked.stop < 0)
+            bounds.append((picked.start, max(picked.stop, 0), picked.step))
+    lists = {f"slice_{name}": tuple([b[i] for b in bounds]) for i, name in enumerate(_BOUNDS)}
+    return lists | {f"slice_{name}_mask": mask for name, mask in masks.items()}
 
 
 def _padded(layer: Layer) -> TensorType:
     amounts, mode = layer["padding_value"], layer["padding_mode"]
     require(len(amounts) == layer.rank, "padding_value needs one pair per axis")
+    require(sum(map(any, amounts)) <= 6, "pad fails on more than six axes")
     sized = list(zip(layer.shape, amounts, strict=True))
     if mode in ("REFLECT", "SYMMETRIC"):
         fits = all(max(pair) <= size - (mode == "REFLECT") for size, pair in sized)
@@ -111,7 +137,7 @@ def _frames_type(layer: Layer) -> TensorType:
     return layer.like(replaced(layer.shape, axis, count, length))
 
 
-def _frames(layer: Layer, x: Array) -> Array:
+def _frames(layer: Layer, x: Array) -> Any:
     axis, length = layer.axis("axis"), layer["frame_length"]
     starts = np.arange(_frames_type(layer).shape[axis]) * layer["frame_step"]
     filler = np.full(replaced(x.shape, axis, 1), layer["pad_value"], x.dtype)
@@ -163,11 +189,12 @@ KINDS = [
     ),
     Kind(
         "stridedslice",
-        lambda layer, x: x[strided_index(layer)],
+        lambda layer, x: x[_strided_index(layer)],
         _strided_type,
-        {f"slice_{name}": p.integers() for name in ("begin", "end", "strides")}
+        {f"slice_{name}": p.integers() for name in _BOUNDS}
         | {f"slice_{name}_mask": p.integer(0, least=0) for name in _MASKS},
         dtypes=DTYPES,
+        rewrite=_plain_bounds,
         changes_nothing=lambda layer, _: min(layer["slice_strides"], default=1) > 0,
     ),
     Kind(

@@ -10,6 +10,7 @@ from netrans.acu.kinds import parameters as p
 from netrans.acu.kinds.kind import (
     BOOL,
     DTYPES,
+    FLOAT32,
     FLOATS,
     NUMBERS,
     SIGNED,
@@ -80,8 +81,10 @@ def _plain(name: str, function: Callable[[Array], Any], dtypes: frozenset[str] =
     return Kind(name, lambda layer, x: function(x), dtypes=dtypes)
 
 
-def _tuned(name: str, meaning: Meaning, **parameters: Parameter) -> Kind:
-    return Kind(name, meaning, parameters=parameters)
+def _tuned(
+    name: str, meaning: Meaning, dtypes: frozenset[str] = FLOATS, **parameters: Parameter
+) -> Kind:
+    return Kind(name, meaning, parameters=parameters, dtypes=dtypes)
 
 
 KINDS = [
@@ -111,7 +114,7 @@ KINDS = [
     _plain("sigmoid", sigmoid),
     _plain("softrelu", _softplus),
     _plain("softsign", lambda x: x / (1 + np.abs(x))),
-    _plain("mish", lambda x: x * np.tanh(_softplus(x))),
+    _plain("mish", lambda x: x * np.tanh(_softplus(x)), FLOAT32),
     _plain("hard_swish", lambda x: x * _clip(x + 3, 0, 6) / 6),
     _plain("zeros_like", np.zeros_like, DTYPES),
     _plain("logical_not", np.logical_not, BOOL),
@@ -129,7 +132,9 @@ KINDS = [
         leaky_ratio=p.real(0.1),
     ),
     _tuned("elu", lambda layer, x: _elu(x, layer["alpha"]), alpha=p.real(1.0)),
-    _tuned("celu", lambda layer, x: _elu(x, layer["alpha"], layer["alpha"]), alpha=p.real(1.0)),
+    _tuned(
+        "celu", lambda layer, x: _elu(x, layer["alpha"], layer["alpha"]), FLOAT32, alpha=p.real(1.0)
+    ),
     _tuned(
         "selu",
         lambda layer, x: layer["gamma"] * _elu(x, layer["alpha"]),
@@ -147,6 +152,7 @@ KINDS = [
     _tuned(
         "linear",
         lambda layer, x: layer["alpha"] * x + layer["beta"],
+        FLOAT32,
         alpha=p.real(1.0),
         beta=p.real(0.0),
     ),
@@ -164,6 +170,7 @@ KINDS = [
     Kind(
         "prelu",
         lambda layer, x: np.where(x > 0, x, x * layer.blobs["a"]),
+        dtypes=FLOAT32,
         blobs=("a",),
         blob_shapes=_slope_shape,
     ),

@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+from netrans.acu.kinds import kind_names, lookup
+from tests.support.layer_cases import CASES
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.kind)
+def test_a_layer_computes_what_tensorflow_does(case):
+    net, graph = case.build()
+    results = zip(graph.outputs, net.results(graph), case.expected(), strict=True)
+    for port, actual, expected in results:
+        assert graph.type(port.tensor) == (expected.shape, expected.dtype.name)
+        np.testing.assert_allclose(actual, expected, rtol=2e-5, atol=2e-5)
+        assert actual.shape == expected.shape
+
+
+def test_every_kind_with_a_meaning_has_a_case():
+    meaningful = {name for name in kind_names() if lookup(name).meaning}
+    assert meaningful - {case.kind for case in CASES} == {"variable", "grid"}
