@@ -1,39 +1,80 @@
-"""The grids that TensorFlow's FakeQuant ops round to."""
+"""The levels that TensorFlow's quantizing ops round to, in its own single precision."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netrans.graph.model import Array, Node, Quantization
 
-FAKE_QUANT_OPS = (
-    "FakeQuantWithMinMaxArgs",
-    "FakeQuantWithMinMaxVars",
-    "FakeQuantWithMinMaxVarsPerChannel",
-)
-_MIDDLE_CODE = 128
+_FAKE_QUANT = "FakeQuantWithMinMax"
+_ROUND_TRIPS = ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
+_BYTE_STEPS = 255
+
+
+class Levels(NamedTuple):
+    """The multiples of `scale`, from `lowest` to `highest` times. Each has one item a channel."""
+
+    scale: Array
+    lowest: Array
+    highest: Array
+
+
+def fake_quant_levels(low: Any, high: Any, bits: int, narrow: bool) -> Levels:
+    """The range is nudged so that zero is a level. Raises ValueError if it is empty."""
+    low, high = _channels(low), _channels(high)
+    first, last = np.float32(narrow), np.float32(2**bits - 1)
+    with np.errstate(all="ignore"):
+        scale = (high - low) / (last - first)
+        zero = np.floor(np.clip(first - low / scale, first, last).astype(np.float64) + 0.5)
+    return _checked(scale, first - zero, last - zero)
+
+
+def round_trip_levels(low: Any, high: Any, bits: int, signed: bool, narrow: bool) -> Levels:
+    """QuantizeAndDequantize takes the finest scale that keeps both bounds in range."""
+    low, high = _channels(low), _channels(high)
+    codes = 2 ** (bits - signed)
+    first, last = np.float32((narrow - codes) * signed), np.float32(codes - 1)
+    with np.errstate(all="ignore"):
+        scale = np.maximum(np.where(first * low > 0, low / first, 0), high / last)
+    return _checked(scale, np.full_like(scale, first), np.full_like(scale, last))
 
 
 def grid_of(node: Node, operands: Sequence[Array | None]) -> Quantization | None:
-    """An 8-bit grid that holds every result of a FakeQuant node, if there is one.
+    """An 8-bit grid that holds every result of a quantizing node, if there is one.
 
     `operands` has the value of each of the node's inputs that is constant, and None for the others.
     """
-    if node.op not in FAKE_QUANT_OPS or not 2 <= node.attrs["num_bits"] <= 8:
+    attrs, bounds = node.attrs, operands[1:]
+    quantizes = node.op.startswith(_FAKE_QUANT) or (
+        node.op in _ROUND_TRIPS and attrs["range_given"]
+    )
+    if not quantizes or node.op.endswith("Gradient") or any(bound is None for bound in bounds):
         return None
-    low, high = operands[1:] or (node.attrs["min"], node.attrs["max"])
-    if low is None or high is None:
+    low, high = bounds or (attrs["min"], attrs["max"])
+    bits, narrow = attrs["num_bits"], attrs["narrow_range"]
+    try:
+        if node.op in _ROUND_TRIPS:
+            levels = round_trip_levels(low, high, bits, attrs["signed_input"], narrow)
+        else:
+            levels = fake_quant_levels(low, high, bits, narrow)
+    except ValueError:
         return None
-    low, high = np.asarray(low, np.float32).ravel(), np.asarray(high, np.float32).ravel()
-    narrow, bits = node.attrs["narrow_range"], node.attrs["num_bits"]
-    lowest, highest = np.float32(narrow), np.float32(2**bits - 1)
-    with np.errstate(all="ignore"):
-        scale = (high - low) / (highest - lowest)
-        zero_point = np.clip(np.floor(lowest - low / scale + np.float32(0.5)), lowest, highest)
-    if not (scale.size and np.all(np.isfinite(scale) & (scale > 0))):
-        return None
-    if scale.size == 1:
-        return Quantization("u8", tuple(scale.tolist()), int(zero_point[0]), narrow)
-    if bits < 8 or np.all(zero_point == _MIDDLE_CODE):
-        return Quantization("i8", tuple(scale.tolist()), 0, narrow, channel_dim=-1)
+    scale = tuple(levels.scale.tolist())
+    lowest, highest = int(levels.lowest.min()), int(levels.highest.max())
+    if len(scale) == 1 and highest - lowest <= _BYTE_STEPS:
+        narrow = highest - lowest == _BYTE_STEPS - 1
+        return Quantization("u8", scale, narrow - lowest, narrow)
+    if len(scale) > 1 and lowest >= -128 and highest <= 127:
+        return Quantization("i8", scale, 0, lowest > -128, attrs.get("axis", -1))
     return None
+
+
+def _channels(bound: Any) -> Array:
+    return np.asarray(bound, np.float32).ravel()
+
+
+def _checked(scale: Array, lowest: Array, highest: Array) -> Levels:
+    if not (scale.size and np.all(np.isfinite(scale) & (scale > 0))):
+        raise ValueError("its range is empty")
+    return Levels(scale.astype(np.float32), lowest.astype(np.int64), highest.astype(np.int64))
