@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from netrans.errors import NetransError
+from netrans.graph.model import Graph, Node
+from netrans.tf.reference import run_in_tensorflow
+
+pytest.importorskip("tensorflow")
+
+X = np.arange(6, dtype="float32").reshape(2, 3)
+
+
+def const(name, value):
+    return Node(name, "Const", blobs={"value": np.asarray(value)})
+
+
+def test_implied_attributes_are_deduced_and_any_name_will_do():
+    graph = Graph.of(
+        [
+            const("the axis", np.int32(1)),
+            Node("joined ü", "ConcatV2", ("x:3", "x:3", "the axis:0")),
+            Node("halves", "Split", ("the axis:0", "joined ü:0"), {"num_split": 2}),
+            Node("index", "ArgMax", ("halves:1", "the axis:0")),
+        ]
+    )
+    half, index = run_in_tensorflow(graph, {"x:3": X}, ["halves:1", "index:0"])
+    assert half.tolist() == X.tolist()
+    assert (index.tolist(), index.dtype) == ([2, 2], "int64")
+
+
+def test_what_lies_before_a_feed_does_not_run():
+    graph = Graph.of([Node("a", "NoSuchOp"), Node("b", "Neg", ("a:0",))])
+    assert run_in_tensorflow(graph, {"a:0": X}, ["b:0"])[0].tolist() == (-X).tolist()
+
+
+def test_an_error_gives_its_cause_and_nothing_is_printed(capfd):
+    graph = Graph.of([Node("product", "MatMul", ("x:0", "x:0"))])
+    with pytest.raises(NetransError, match="size-incompatible") as raised:
+        run_in_tensorflow(graph, {"x:0": X}, ["product:0"])
+    assert "Traceback" not in str(raised.value)
+    assert capfd.readouterr() == ("", "")
