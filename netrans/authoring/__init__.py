@@ -1,0 +1,1 @@
+"""Tools for those who write rules: list, show, check, test and draft them."""

@@ -1,0 +1,163 @@
+"""A rule's body as a list of flat terms, producers first, with what its guards ask of tensors."""
+
+import itertools
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from netrans.datalog.expressions import spread_operand
+from netrans.datalog.syntax import (
+    ANONYMOUS,
+    Body,
+    Call,
+    Clause,
+    Const,
+    Expr,
+    Field,
+    Operator,
+    Rule,
+    Var,
+    children,
+    free_variables,
+    is_operator,
+)
+
+_PROPERTIES = ("const", "scalar", "uniform", "values", "shape", "rank", "dtype")
+_CALL_DEPTH = 6
+
+
+@dataclass(frozen=True)
+class Step:
+    """A term whose outputs are variables, and whose inputs are variables or constants."""
+
+    op: str
+    outputs: tuple[Expr, ...]
+    inputs: tuple[Expr, ...]
+    fields: tuple[Field, ...]
+    loose: bool
+
+
+@dataclass
+class Pattern:
+    steps: list[Step] = field(default_factory=list)
+    hints: dict[str, dict[str, Expr]] = field(default_factory=dict)
+    """Per tensor, the last argument of each property that the body asks about."""
+    choices: dict[str, Sequence[Any]] = field(default_factory=dict)
+    """The values that `in` and `==` allow a variable."""
+
+
+def is_single_term(rule: Rule) -> bool:
+    """Whether the rule has one term and no guard, so that its examples follow from its pattern."""
+    match rule.body:
+        case (Operator(symbol="=", operands=(_, Call() as term)),):
+            return not any(isinstance(operand, Call) for operand in term.arguments)
+    return False
+
+
+def pattern_of(rule: Rule, clauses: Sequence[Clause], rng: random.Random) -> Pattern:
+    """One spelling of the rule: each call and each `or` is replaced by one of its alternatives."""
+    expander = _Expander(clauses, rng, rule.loose)
+    for literal in rule.body:
+        expander.add(literal, 0)
+    pattern = expander.pattern
+    pattern.steps = list(_producers_first(pattern.steps))
+    return pattern
+
+
+class _Expander:
+    def __init__(self, clauses: Sequence[Clause], rng: random.Random, loose: bool) -> None:
+        self.pattern = Pattern()
+        self._clauses = clauses
+        self._rng = rng
+        self._loose = loose
+        self._numbers = itertools.count(1)
+
+    def add(self, literal: Expr, depth: int) -> None:
+        match literal:
+            case Operator(symbol="=", operands=(outputs, Call() as term)):
+                self._term(outputs, term)
+            case Operator(symbol=","):
+                for part in literal.operands:
+                    self.add(part, depth)
+            case Operator(symbol="or"):
+                self.add(self._rng.choice(literal.operands), depth)
+            case Operator(symbol="in", operands=(Var(name=name), Const(value=tuple() as values))):
+                self.pattern.choices[name] = values
+            case Operator(symbol="==" | "~=", operands=(Var(name=name), Const(value=value))):
+                self.pattern.choices[name] = (value,)
+            case Call(name=name, arguments=(Var(name=tensor), *_)) if name in _PROPERTIES:
+                self.pattern.hints.setdefault(tensor, {})[name] = literal.arguments[-1]
+            case Call() if depth < _CALL_DEPTH:
+                for part in self._inlined(literal):
+                    self.add(part, depth + 1)
+
+    def _inlined(self, call: Call) -> Body:
+        key = call.name, len(call.arguments)
+        alternatives = [x for x in self._clauses if (x.head.name, len(x.head.arguments)) == key]
+        if not alternatives:
+            return ()
+        clause = self._rng.choice(alternatives)
+        names: dict[str, Expr] = {}
+        equations: list[Expr] = []
+        for parameter, argument in zip(clause.head.arguments, call.arguments, strict=True):
+            argument = self._named(argument)
+            if isinstance(parameter, Var) and parameter.name not in names:
+                names[parameter.name] = argument
+            else:
+                equations.append(Operator(call.span, "==", (argument, parameter)))
+        for name, use in free_variables(*clause.body).items():
+            names.setdefault(name, self._fresh(use))
+        names.pop(ANONYMOUS, None)
+        return (*equations, *(_substituted(literal, names) for literal in clause.body))
+
+    def _term(self, outputs: Expr, term: Call) -> None:
+        results = children(outputs) if is_operator(outputs, "[]") else (outputs,)
+        inputs = tuple(map(self._operand, term.arguments))
+        step = Step(term.name, tuple(map(self._named, results)), inputs, term.fields, self._loose)
+        self.pattern.steps.append(step)
+
+    def _operand(self, operand: Expr) -> Expr:
+        if not isinstance(operand, Call):
+            return self._named(operand)
+        result = self._fresh(operand)
+        self._term(result, operand)
+        return result
+
+    def _named(self, expr: Expr) -> Expr:
+        if inner := spread_operand(expr):
+            return Operator(expr.span, "...", (self._named(inner),))
+        return self._fresh(expr) if isinstance(expr, Var) and expr.name == ANONYMOUS else expr
+
+    def _fresh(self, origin: Expr) -> Var:
+        return Var(origin.span, f"T_{next(self._numbers)}")
+
+
+def _substituted(expr: Expr, names: Mapping[str, Expr]) -> Expr:
+    def each(exprs: Body) -> Body:
+        return tuple(_substituted(x, names) for x in exprs)
+
+    match expr:
+        case Var():
+            return names.get(expr.name, expr)
+        case Operator():
+            return replace(expr, operands=each(expr.operands))
+        case Call():
+            fields = tuple(replace(x, value=_substituted(x.value, names)) for x in expr.fields)
+            return replace(expr, arguments=each(expr.arguments), fields=fields)
+    return expr
+
+
+def _producers_first(steps: list[Step]) -> Iterator[Step]:
+    """A second term for the same tensor only describes it again, and is left out."""
+    producers: dict[str, Step] = {}
+    for step in steps:
+        if producers.keys().isdisjoint(outputs := free_variables(*step.outputs)):
+            producers |= dict.fromkeys(outputs, step)
+    while ready := [
+        step
+        for step in dict.fromkeys(producers.values())
+        if producers.keys().isdisjoint(free_variables(*step.inputs))
+    ]:
+        yield from ready
+        producers = {name: step for name, step in producers.items() if step not in ready}
