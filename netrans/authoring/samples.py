@@ -27,7 +27,6 @@ from netrans.graph.model import Array, Graph, Node, Port, Shape, Tensor, TensorT
 from netrans.graph.rules import split_operand
 from netrans.options import TARGETS
 from netrans.tf import ops, protos
-from netrans.tf.containers import wire
 from netrans.tf.containers.graph_def import source_of
 from netrans.tf.serialize import to_graph_def
 from netrans.tf.signatures import default_attrs, definition, op_names, signature
@@ -68,7 +67,7 @@ class Sample:
         """The graph as it would be read from a file."""
         serialized = to_graph_def(self.graph)
         read = source_of(
-            wire.parse(memoryview(serialized)), memoryview(serialized), lambda: serialized
+            protos.GraphDef.FromString(serialized), memoryview(b""), lambda: serialized
         )
         return replace(read, graph=Graph(read.graph.nodes, self.graph.inputs, self.graph.outputs))
 
