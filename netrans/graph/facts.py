@@ -117,7 +117,9 @@ _PROPERTIES: dict[str, Callable[[Graph, Tensor], Row | None]] = {
 }
 
 
-def _value(graph: Graph, tensor: Tensor) -> Any:
+def _value(graph: Graph, tensor: Tensor | None) -> Any:
+    if tensor is None:
+        return None
     value = graph.constant(tensor)
     if value is None:
         raise ValueError(f"{tensor} is not a constant")
