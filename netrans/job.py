@@ -1,12 +1,14 @@
 """One model with its options, and the stages of its conversion, each computed when first needed."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from netrans.acu.assemble import assemble
 from netrans.acu.optimize import optimize
+from netrans.acu.quantization import complete, settle, with_coded_inputs
 from netrans.errors import Refusal
-from netrans.graph.model import Graph
+from netrans.graph.model import Graph, Quantization
 from netrans.graph.rules import RuleSet
 from netrans.lowering import Lowering, cut_of, lower
 from netrans.options import ModelOptions, Options, PathLike
@@ -50,5 +52,7 @@ class Job:
             raise Refusal(found)
         return assemble(self.lowering.graph, self.lowering.selection)
 
-    def layers(self, level: int = 1) -> Graph:
-        return optimize(self.lowered, self.rulesets, level, self.options.target)
+    def layers(self, level: int = 1, input_grids: Sequence[Quantization] = ()) -> Graph:
+        """The finished model. With `input_grids`, its inputs take codes on those grids."""
+        graph = optimize(settle(self.lowered), self.rulesets, level, self.options.target)
+        return complete(with_coded_inputs(graph, input_grids))

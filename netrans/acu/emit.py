@@ -97,7 +97,7 @@ class _ActionCompiler:
     def action(self, action: Expr) -> Callable[[Env], None]:
         if isinstance(action, Call):
             level, text = _LEVELS[action.name], evaluator(action.arguments[0], self._functions)
-            return lambda env: env[_DRAFT].fragment.messages.append((level, str(text(env))))
+            return lambda env: env[_DRAFT].say(level, text(env))
         targets, source = children(action)
         builds, is_list = is_operator(action, "="), is_operator(targets, "[]")
         if isinstance(source, Call) and builds and is_list:
@@ -171,6 +171,10 @@ class _Draft:
             layer.quantization = self._grids_of(layer)
         self.fragment.layers.append(layer)
         return _Result(layer.outputs, tuple(filter(None, layer.types)))
+
+    def say(self, level: int, text: object) -> None:
+        if text is not None:
+            self.fragment.messages.append((level, str(text)))
 
     def finish(self, env: Env) -> Fragment:
         fragment, match = self.fragment, self._match

@@ -25,6 +25,7 @@ __all__ = [
     "spatial",
     "spread_out",
     "transposed_window",
+    "unpadded_positions",
 ]
 
 Pads: TypeAlias = tuple[tuple[int, int], ...]
@@ -150,6 +151,12 @@ def coverage(shape: Shape, kernel: Shape, window: Window) -> Array:
         starts = np.arange(-pads[0], size + pads[1] - taps + 1, stride)
         shares.append((np.minimum(starts + taps, size) - np.maximum(starts, 0)) / taps)
     return np.expand_dims(reduce(np.multiply.outer, shares), -1)
+
+
+def unpadded_positions(shape: Shape, pads: Pads) -> Array:
+    """For each flat position in a padded sample, that position in the sample itself."""
+    positions = np.arange(math.prod(shape[1:]), dtype="int64").reshape(shape[1:])
+    return np.pad(positions, pads[1:]).ravel()
 
 
 def _same_pads(shape: Sequence[int], kernel: Shape, strides: Shape, dilations: Shape) -> Pads:

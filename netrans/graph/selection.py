@@ -36,6 +36,7 @@ def preference(match: Match) -> tuple[Any, ...]:
     size = len(match.nodes)
     return (
         bool(match.shared),
+        not (match.rule.syntax.phase == "folded" and size > 1),
         size if match.shared else -size,
         not match.ruleset.outside,
         -match.rule.syntax.priority,
