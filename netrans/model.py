@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netrans.acu import files, kinds, runtime
+from netrans.acu import files, runtime
+from netrans.acu.summary import End, Summary
 from netrans.errors import NetransError, did_you_mean
-from netrans.graph.model import Array, Graph, Port, Shape, Tensor, node_name
+from netrans.graph.model import Array, Graph, Shape, Tensor
 from netrans.options import PathLike
-
-_ENDS = ("input", "variable")
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class TensorInfo:
     shape: Shape
     dtype: str
     layer_id: str
-    """The id, in the .json file, of the layer that gives it."""
+    """The id of its `input` or `output` layer in the .json file."""
 
 
 class Model:
@@ -32,33 +31,29 @@ class Model:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._summary = Summary.of(graph)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return self._describe(self._graph.inputs)
+        return _described(self._summary.inputs)
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return self._describe(self._graph.outputs)
+        return _described(self._summary.outputs)
 
     @property
     def layer_counts(self) -> Mapping[str, int]:
         """Layers by kind, without inputs, outputs and constants."""
-        return Counter(layer.op for layer in self._graph if layer.op not in _ENDS)
+        return Counter(layer.op for layer in self._graph if layer.op not in ("input", "variable"))
 
     @property
     def parameters(self) -> int:
-        return sum(blob.size for layer in self._graph for blob in layer.blobs.values())
+        return self._summary.parameters
 
     @property
     def macs(self) -> int:
         """Multiply-accumulates in one run."""
-        graph = self._graph
-        return sum(
-            kind.macs(layer, [known for x in layer.inputs if (known := graph.type(x))])
-            for layer in graph
-            if (kind := kinds.lookup(layer.op))
-        )
+        return self._summary.macs
 
     def save(
         self,
@@ -82,13 +77,9 @@ class Model:
         wanted = [port.tensor for port in self._graph.outputs]
         return runtime.run(self._graph, feeds_for(self._graph, inputs), wanted)
 
-    def _describe(self, ports: Sequence[Port]) -> tuple[TensorInfo, ...]:
-        ids = files.layer_ids(self._graph)
-        return tuple(
-            TensorInfo(name, *known, ids[node_name(tensor)])
-            for name, tensor in ports
-            if (known := self._graph.type(tensor))
-        )
+
+def _described(ends: Sequence[End]) -> tuple[TensorInfo, ...]:
+    return tuple(TensorInfo(end.name, *end.type, end.id) for end in ends if end.type)
 
 
 def load(path: PathLike) -> Model:

@@ -1,13 +1,17 @@
 """netrans convert"""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-import netrans
+from netrans.acu.summary import Summary
 from netrans.cli.options import PATH, model_options
 from netrans.errors import NetransError
+from netrans.graph.model import Graph
+from netrans.job import Job
+from netrans.model import Model
 from netrans.options import ModelOptions
 
 
@@ -22,6 +26,9 @@ from netrans.options import ModelOptions
     metavar="0|1|2",
     help="0: no optimization. 1, the default: exact rewrites. 2: also merge sibling layers.",
 )
+@click.option(
+    "--verify", is_flag=True, help="Compare with TensorFlow, layer by layer, before writing."
+)
 @click.option("--mean", multiple=True, metavar="R,G,B", help="For the input meta; once per input.")
 @click.option("--scale", multiple=True, metavar="R,G,B", help="Likewise: (x - mean) * scale.")
 def command(
@@ -29,6 +36,7 @@ def command(
     options: ModelOptions,
     prefix: Path | None,
     level: int,
+    verify: bool,
     mean: tuple[str, ...],
     scale: tuple[str, ...],
 ) -> None:
@@ -39,22 +47,22 @@ def command(
       netrans convert model.pb --input 'x:0[1,224,224,3]' --output logits -o out/model
     """
     means, scales = [_numbers("--mean", x) for x in mean], [_numbers("--scale", x) for x in scale]
-    converted = netrans.convert(model, optimize=level, **options)
-    paths = converted.save(_prefix(model, prefix), mean=means, scale=scales)
-    click.echo(summary(converted, paths))
+    job = Job(model, options)
+    layers = job.layers(level)
+    if verify:
+        from netrans.verification import verify_layers
+
+        verification = verify_layers(job, layers)
+        click.echo(verification)
+        if not verification.ok:
+            raise NetransError("the converted model differs from TensorFlow's; nothing was written")
+    report(job, layers, Model(layers).save(_prefix(model, prefix), mean=means, scale=scales))
 
 
-def summary(model: "netrans.Model", paths: list[Path]) -> str:
-    lines = [
-        f"{role:7}{port.name}  {port.dtype}{list(port.shape)}  id {port.layer_id}"
-        for role, ports in (("input", model.inputs), ("output", model.outputs))
-        for port in ports
-    ]
-    layers = sum(model.layer_counts.values())
-    lines.append(
-        f"{layers:,} layers, {model.parameters:,} parameters, {model.macs:,} multiply-accumulates"
-    )
-    return "\n".join([*lines, f"wrote {', '.join(map(str, paths))}"])
+def report(job: Job, layers: Graph, paths: Sequence[Path]) -> None:
+    for line in Summary.of(layers).lines(nodes_in=len(job.source.graph.nodes)):
+        click.echo(line)
+    click.echo(f"wrote {', '.join(map(str, paths))}")
 
 
 def _prefix(model: Path, given: Path | None) -> Path:

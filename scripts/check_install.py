@@ -1,0 +1,67 @@
+"""Install netrans outside the checkout, without TensorFlow, and convert a frozen graph with it.
+
+The oldest Python found gets a wheel, beside the NumPy and protobuf of the vendor's toolchain. The
+newest gets the last commit by a git URL, with the newest libraries. Name interpreters as arguments
+to use those; otherwise they are sought on PATH and in pyenv.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from environments import ROOT, environment, run
+
+VENDOR_PINS = ("numpy==1.26.4", "protobuf==3.20.3")
+LAST_WITH_VENDOR_PINS = (3, 12)
+JUDGE = """
+import importlib.util, numpy, sys
+assert importlib.util.find_spec("tensorflow") is None
+seen = numpy.load("out.npz")["out0"].argmax(1).tolist()
+assert seen == [0, 1, 2, 3] * 2, seen
+print("right on Python", sys.version.split()[0], "with NumPy", numpy.__version__)
+"""
+
+
+def interpreters() -> dict[tuple[int, ...], str]:
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    on_path = filter(None, (shutil.which(f"python3.{minor}") for minor in range(10, 20)))
+    candidates = [*on_path, *map(str, pyenv.glob("versions/3.*/bin/python")), sys.executable]
+    found = {}
+    for python in sys.argv[1:] or candidates:
+        ask = [python, "-c", "import ensurepip, sys; print(*sys.version_info[:2])"]
+        answer = subprocess.run(ask, capture_output=True, text=True, check=False).stdout
+        found[tuple(map(int, answer.split()))] = python
+    return {version: python for version, python in found.items() if version >= (3, 10)}
+
+
+def check(folder: Path, python: str, *requirements: str) -> None:
+    programs = environment(folder, *requirements, python=python)
+    model, inputs = ROOT / "examples/shapes.pb", ROOT / "examples/shapes_inputs.npz"
+    netrans = programs / "netrans"
+    run(netrans, "--version", cwd=folder)
+    run(netrans, "convert", model, "--input", "image[8,24,24,1]", "-o", "shapes", cwd=folder)
+    run(netrans, "run", "shapes.json", inputs, "-o", "out.npz", cwd=folder)
+    (folder / "judge.py").write_text(JUDGE)
+    run(programs / "python", "judge.py", cwd=folder)
+
+
+def main() -> None:
+    pythons = interpreters()
+    oldest, newest = min(pythons), max(pythons)
+    os.environ.pop("PYTHONPATH", None)
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        os.environ["XDG_CACHE_HOME"] = str(work / "cache")
+        run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", work, ".")
+        (wheel,) = work.glob("*.whl")
+        pins = VENDOR_PINS if oldest <= LAST_WITH_VENDOR_PINS else ()
+        check(work / "oldest", pythons[oldest], str(wheel), *pins)
+        source = f"git+{ROOT.as_uri()}" if (ROOT / ".git").exists() else str(wheel)
+        check(work / "newest", pythons[newest], source)
+
+
+if __name__ == "__main__":
+    main()
