@@ -74,7 +74,7 @@ TOOLS = {
             "openvino.tools.ovc",
             m.path,
             "--output_model=out",
-            "--compress_to_fp16=0",
+            "--compress_to_fp16=False",
         ],
         "out.bin",
     ),

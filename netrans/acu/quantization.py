@@ -54,9 +54,9 @@ def settle(graph: Graph) -> Graph:
     return Graph(layers, graph.inputs, outputs)
 
 
-def with_coded_inputs(graph: Graph, grids: Sequence[Quantization | None]) -> Graph:
+def with_coded_inputs(graph: Graph, grids: Sequence[Quantization]) -> Graph:
     """Make inputs take the uint8 codes of these grids, in a model that is quantized at all."""
-    if not any(grids):
+    if not grids:
         return graph
     if not _is_quantized(graph):
         logger.warning("the model is not quantized, so the means and deviations are not used")
@@ -64,7 +64,7 @@ def with_coded_inputs(graph: Graph, grids: Sequence[Quantization | None]) -> Gra
     layers = dict(graph.nodes)
     for port, grid in zip(graph.inputs, grids, strict=True):
         layer = graph.producer(port.tensor)
-        if grid is None or not _is_float(graph, port.tensor):
+        if not _is_float(graph, port.tensor):
             continue
         own = layer.quantization.get("0", grid)
         if own.zero_point != grid.zero_point or not np.allclose(own.scale, grid.scale, rtol=1e-3):

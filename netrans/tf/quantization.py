@@ -7,7 +7,7 @@ import numpy as np
 
 from netrans.graph.model import Array, Node, Quantization
 
-_FAKE_QUANT = "FakeQuantWithMinMax"
+_FAKE_QUANT = tuple(f"FakeQuantWithMinMax{form}" for form in ("Args", "Vars", "VarsPerChannel"))
 _ROUND_TRIPS = ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
 _BYTE_STEPS = 255
 
@@ -40,16 +40,13 @@ def round_trip_levels(low: Any, high: Any, bits: int, signed: bool, narrow: bool
     return _checked(scale, np.full_like(scale, first), np.full_like(scale, last))
 
 
-def grid_of(node: Node, operands: Sequence[Array | None]) -> Quantization | None:
+def grid_of(node: Node, bounds: Sequence[Array]) -> Quantization | None:
     """An 8-bit grid that holds every result of a quantizing node, if there is one.
 
-    `operands` has the value of each of the node's inputs that is constant, and None for the others.
+    `bounds` are the values of the node's inputs after the first.
     """
-    attrs, bounds = node.attrs, operands[1:]
-    quantizes = node.op.startswith(_FAKE_QUANT) or (
-        node.op in _ROUND_TRIPS and attrs["range_given"]
-    )
-    if not quantizes or node.op.endswith("Gradient") or any(bound is None for bound in bounds):
+    attrs = node.attrs
+    if not (node.op in _FAKE_QUANT or (node.op in _ROUND_TRIPS and attrs["range_given"])):
         return None
     low, high = bounds or (attrs["min"], attrs["max"])
     bits, narrow = attrs["num_bits"], attrs["narrow_range"]

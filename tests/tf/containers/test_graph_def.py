@@ -44,7 +44,8 @@ def read(tmp_path):
 
 
 def constant(tensor):
-    return f"node {{ name: 'c' op: 'Const' attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }} }}"
+    value = f"value {{ tensor {{ {tensor} }} }}"
+    return f"node {{ name: 'c' op: 'Const' attr {{ key: 'value' {value} }} }}"
 
 
 def shape(*sizes):

@@ -1,0 +1,31 @@
+"""netrans verify"""
+
+from pathlib import Path
+
+import click
+
+import netrans
+from netrans.cli.options import PATH, model_options
+from netrans.options import ModelOptions
+
+
+@click.command("verify")
+@model_options
+@click.argument("converted", type=PATH, metavar="PREFIX.json")
+@click.argument("sample", type=PATH, required=False, metavar="[INPUTS.npz]")
+def command(model: Path, options: ModelOptions, converted: Path, sample: Path | None) -> None:
+    """Compare a converted model with TensorFlow, layer by layer.
+
+    Without INPUTS.npz, the inputs are random but always the same. The exit status is 1 if the two
+    differ.
+
+    \b
+    Example:
+      netrans verify model.pb out/model.json
+    """
+    from netrans.arrays import read_arrays
+
+    found = netrans.verify(model, converted, read_arrays(sample) if sample else None, **options)
+    click.echo(found)
+    if not found.ok:
+        raise click.exceptions.Exit(1)

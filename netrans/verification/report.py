@@ -1,0 +1,66 @@
+"""What a verification found."""
+
+from dataclasses import dataclass
+
+_NODES_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One tensor, as the ACU model and TensorFlow computed it."""
+
+    name: str
+    agrees: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class LayerMismatch:
+    """A layer that gives other numbers than TensorFlow, although it was given the right ones."""
+
+    layer_id: str
+    kind: str
+    rules: tuple[str, ...]
+    sources: tuple[str, ...]
+    """The nodes of the TensorFlow model that it stands for."""
+    detail: str
+    unchecked: tuple[str, ...]
+    """The layers before it that equal no tensor of TensorFlow's, and so are suspects too."""
+
+    def __str__(self) -> str:
+        facts = {
+            "rule": _listed(self.rules),
+            "source nodes": _listed(self.sources),
+            "checked together with": _listed(self.unchecked),
+        }
+        lines = [f"  {label}: {text}" for label, text in facts.items() if text]
+        return "\n".join([f"{self.layer_id} ({self.kind}): {self.detail}", *lines])
+
+
+@dataclass(frozen=True)
+class Verification:
+    outputs: tuple[Comparison, ...]
+    layers_compared: int
+    mismatches: tuple[LayerMismatch, ...]
+    """In the order in which the layers run."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.mismatches and all(output.agrees for output in self.outputs)
+
+    def __str__(self) -> str:
+        lines = [
+            f"output {output.name} {'agrees' if output.agrees else 'differs'}: {output.detail}"
+            for output in self.outputs
+        ]
+        differing = len(self.mismatches)
+        lines.append(f"layers compared: {self.layers_compared}, differing: {differing}")
+        if self.mismatches:
+            lines.append(f"the first layer that differs is {self.mismatches[0]}")
+        lines.append(f"the model {'matches' if self.ok else 'does not match'} TensorFlow")
+        return "\n".join(lines)
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    hidden = len(names) - _NODES_LISTED
+    return ", ".join(names[:_NODES_LISTED]) + f" and {hidden} more" * (hidden > 0)
