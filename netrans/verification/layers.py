@@ -6,7 +6,6 @@ So an error shows in the layer that makes it, and in no later one.
 from collections.abc import Container, Iterator, Mapping
 
 from netrans.acu import runtime
-from netrans.acu.files import layer_ids
 from netrans.graph.model import Array, Graph, Node, Tensor, node_name
 from netrans.tf.ancestors import ancestors
 from netrans.verification.compare import compare, largest
@@ -36,7 +35,6 @@ def mismatches(
     rounded: Container[Tensor],
 ) -> Iterator[LayerMismatch]:
     """`rounded` are the results of quantizing ops, in which a few near-ties may differ."""
-    ids = layer_ids(layers)
     values = dict(feeds)
     checked = {*feeds, *expected}
     for layer in layers:
@@ -57,9 +55,9 @@ def mismatches(
                 values[tensor] = wanted
             if not found.agrees:
                 before = ancestors(layer.inputs, checked, lambda name: layers.nodes[name].inputs)
-                unchecked = tuple(ids[name] for name in sorted(before))
+                unchecked = tuple(sorted(before))
                 yield LayerMismatch(
-                    ids[layer.name], layer.op, layer.rules, layer.sources, found.detail, unchecked
+                    layer.name, layer.op, layer.rules, layer.sources, found.detail, unchecked
                 )
 
 
