@@ -1,0 +1,67 @@
+"""Partial evaluation: from a model as it was read to a static graph that rules can match.
+
+Whatever is known before the inputs arrive is computed now: shapes, constants, branches and trip
+counts. What remains has no functions and no control flow. Nothing is fused here.
+"""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from netrans.graph.model import Graph, Port, Tensor, TensorType
+from netrans.tf.prepare.advice import advise
+from netrans.tf.prepare.calls import CALLS, Library
+from netrans.tf.prepare.cut import Boundary, Cut, resolve
+from netrans.tf.prepare.evaluator import CONDITIONALS, IDENTITIES, WHILES, Evaluator
+from netrans.tf.prepare.folded import FoldingEvaluator
+from netrans.tf.prepare.inputs import feed, input_ports
+from netrans.tf.prepare.lists import LIST_OPS
+from netrans.tf.prepare.schedule import CONTROL_FLOW
+from netrans.tf.prepare.simplify import ALWAYS_SIMPLIFIED
+from netrans.tf.source import Source
+
+__all__ = ["REMOVED_OPS", "Cut", "prepare"]
+
+REMOVED_OPS = frozenset().union(
+    IDENTITIES, CALLS, WHILES, CONDITIONALS, CONTROL_FLOW, LIST_OPS, ALWAYS_SIMPLIFIED
+)
+"""The ops that no convertible graph has once it is prepared."""
+
+
+def prepare(
+    source: Source,
+    cut: Cut,
+    stage: Literal["folded", "final"] = "final",
+    *,
+    assumed: Mapping[Tensor, TensorType] | None = None,
+    trace: dict[Tensor, Tensor] | None = None,
+) -> Graph:
+    """The part of the model within the cut, with every type inferred and every constant folded.
+
+    A node that cannot be handled stays, with its `problem` set, and what depends on it has no type,
+    unless `assumed` gives one. The folded stage keeps TF 1 loops. `trace` is filled with what
+    became of the model's tensors.
+    """
+    library = Library(source.functions)
+    graph = library.inline(source.graph)
+    boundary = resolve(graph, source.aliases, cut)
+    feeds = feed(graph, library, boundary)
+    wanted = [port.tensor for port in boundary.outputs]
+    evaluator = Evaluator(library, assumed or {})
+    if stage == "folded":
+        evaluator = FoldingEvaluator(library, assumed or {}, graph, feeds, wanted)
+        graph = library.inline(source.graph, keep_named_ops=True)
+    results = evaluator.evaluate(graph, feeds, wanted)
+    if trace is not None:
+        trace.update({t: value for t, value in evaluator.values.items() if isinstance(value, str)})
+    outputs = [
+        Port(port.name, tensor) for port, tensor in zip(boundary.outputs, results, strict=True)
+    ]
+    return _finished(evaluator, boundary, outputs)
+
+
+def _finished(evaluator: Evaluator, boundary: Boundary, outputs: list[Port]) -> Graph:
+    live = evaluator.builder.upstream([port.tensor for port in outputs])
+    inputs = input_ports(boundary, evaluator.fed, live)
+    live.update(port.tensor.rpartition(":")[0] for port in inputs)
+    nodes = [node for name, node in evaluator.builder.nodes.items() if name in live]
+    return advise(Graph.of(nodes, inputs, outputs), boundary)

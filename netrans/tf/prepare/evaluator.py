@@ -1,0 +1,268 @@
+"""Run a graph on symbols: each node either disappears or adds to the builder's graph."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+import numpy as np
+
+from netrans import limits
+from netrans.errors import Blocker, NetransError, Refusal
+from netrans.graph.model import Graph, Node, Tensor, TensorType
+from netrans.tf.prepare import branches
+from netrans.tf.prepare.branches import ALWAYS, Guard
+from netrans.tf.prepare.builder import Builder
+from netrans.tf.prepare.calls import CALL_RESULTS, Library, nested_prefix
+from netrans.tf.prepare.lists import LIST_OPS, list_op
+from netrans.tf.prepare.loops import unrolled
+from netrans.tf.prepare.schedule import BACK_EDGES, MERGES, SWITCHES, Frame, Scheduler, Step
+from netrans.tf.prepare.simplify import simplified
+from netrans.tf.prepare.values import Value, tensors_in
+
+IDENTITIES = BACK_EDGES | {
+    *("Identity", "IdentityN", "RefIdentity", "Snapshot", "DeepCopy", "GuaranteeConst"),
+    *("StopGradient", "PreventGradient", "DebugGradientIdentity", "DebugIdentityV2"),
+    *("CheckNumerics", "CheckNumericsV2", "EnsureShape", "Print"),
+    *("PlaceholderWithDefault", "ReadVariableOp", "LoopCond", CALL_RESULTS),
+}
+WHILES = frozenset({"While", "StatelessWhile"})
+CONDITIONALS = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
+
+
+@dataclass
+class Scope:
+    """One run of a graph, a function or a loop's step."""
+
+    scheduler: Scheduler
+    prefix: str = ""
+    suffix: str = ""
+    depth: int = 0
+    values: dict[Tensor, Value] = field(default_factory=dict)
+    guards: dict[str, Guard | None] = field(default_factory=dict)
+    """Of tensors and nodes inside a TF 1 conditional; None in a branch that is not taken."""
+
+    def named(self, node: Node) -> Node:
+        """The node as this run's own copy."""
+        if not (self.prefix or self.suffix):
+            return node
+        name = self.prefix + node.name
+        return Node(
+            *(name + self.suffix, node.op, node.inputs, node.attrs, node.types, node.blobs),
+            *(node.quantization, (), node.sources or (name,), node.rules, (), node.problem),
+        )
+
+
+class Evaluator:
+    def __init__(self, library: Library, assumed: Mapping[Tensor, TensorType]) -> None:
+        self.library = library
+        self.builder = Builder(assumed)
+        self.fed: dict[Tensor, Tensor] = {}
+        """For each input of the user's graph, that of the new one."""
+        self.values: dict[Tensor, Value] = {}
+        """What became of the tensors that lie outside all loops and branch functions."""
+        self._schedules: dict[str, tuple[Scheduler, list[Step]]] = {}
+
+    def evaluate(
+        self, graph: Graph, feeds: Mapping[Tensor, Node], wanted: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """The wanted tensors, with a typed Placeholder or a Const in place of each fed one."""
+        scope = Scope(Scheduler(graph), values=self.values)
+        for tensor, node in feeds.items():
+            if node.op == "Const":
+                scope.values[tensor] = self.builder.stored(node)
+            else:
+                scope.values[tensor] = self.fed[tensor] = self.builder.add(node, (), node.types)[0]
+        for step in scope.scheduler.schedule(wanted, feeds):
+            self.run([step], scope)
+            if len(step.outputs) > 1:  # the cut may replace one output and need another
+                scope.values.update({t: self.fed[t] for t in step.outputs if t in self.fed})
+        return [_output(scope, tensor) for tensor in wanted]
+
+    def run(self, steps: Sequence[Step], scope: Scope) -> None:
+        self.builder.charge(len(steps))
+        values = scope.values
+        for step in steps:
+            if not (scope.scheduler.has_branches and self._follow_guards(step, scope)):
+                results = self.results(step, [values[t] for t in step.node.inputs], scope)
+                values.update(zip(step.outputs, results, strict=False))
+
+    def results(self, step: Step, inputs: list[Value], scope: Scope) -> Sequence[Value]:
+        node, builder = step.node, self.builder
+        op = node.op
+        if step.frame:
+            return self.frame(step.frame, node, inputs, scope)
+        if not node.problem:
+            if op in IDENTITIES and len(inputs) >= len(node.types):
+                return inputs
+            if op == "Const" and "value" in node.blobs:
+                return [builder.stored(scope.named(node))]
+            if op in SWITCHES and scope.scheduler.loop_cond_of(node):
+                return [inputs[0], inputs[0]]
+        node = scope.named(node)
+        if op in LIST_OPS:
+            return list_op(builder, node, inputs)
+        if op in WHILES:
+            return self._while(node, inputs, scope)
+        if op in CONDITIONALS and inputs:
+            return self._conditional(node, inputs, scope)
+        for value in inputs:
+            if not isinstance(value, str):
+                return builder.refuse(node, tensors_in(inputs), "it cannot take a tensor list")
+        return simplified(builder, node, cast("list[Tensor]", inputs))
+
+    def frame(self, frame: Frame, loop: Node, inputs: list[Value], outer: Scope) -> Sequence[Value]:
+        """A TF 1 loop."""
+        count = len(frame.variables)
+        merges = [f"{variable.merge.name}:0" for variable in frame.variables]
+        invariants = dict(
+            zip([f"{n.name}:0" for n in frame.invariants], inputs[count:], strict=True)
+        )
+        scope = outer
+
+        def condition(state: Sequence[Value], step: int) -> Value:
+            nonlocal scope
+            values = invariants | dict(zip(merges, state, strict=True))
+            suffix = f"{outer.suffix}/step_{step}"
+            scope = Scope(outer.scheduler, outer.prefix, suffix, outer.depth, values)
+            self.run(frame.condition, scope)
+            return _carried(scope, frame.loop_cond)
+
+        def body(state: Sequence[Value], step: int) -> Sequence[Value]:
+            self.run(frame.body, scope)
+            return [_carried(scope, variable.next) for variable in frame.variables]
+
+        final = unrolled(self.builder, outer.named(loop), inputs[:count], condition, body)
+        by_merge = dict(zip(merges, final, strict=True))
+        return [by_merge[merge] for merge in frame.results]
+
+    def _while(self, loop: Node, inputs: list[Value], scope: Scope) -> Sequence[Value]:
+        def call(role: str, state: Sequence[Value], step: int, count: int) -> Sequence[Value]:
+            return self._call(loop, str(loop.attrs.get(role)), state, scope, f"/step_{step}", count)
+
+        if len(inputs) != len(loop.types):
+            return self.builder.refuse(loop, tensors_in(inputs), "its inputs and outputs differ")
+        return unrolled(
+            *(self.builder, loop, inputs),
+            condition=lambda state, step: call("cond", state, step, 1)[0],
+            body=lambda state, step: call("body", state, step, len(state)),
+        )
+
+    def _conditional(self, node: Node, inputs: list[Value], scope: Scope) -> Sequence[Value]:
+        if node.op.endswith("If"):
+            names = [node.attrs.get("then_branch"), node.attrs.get("else_branch")]
+            tests = [branches.truth(self.builder, node, inputs[0])]
+        else:
+            names = list(node.attrs.get("branches") or [None])
+            tests = branches.cases(self.builder, node, inputs[0], len(names))
+        arms = []
+        for name, test in zip(names, [*tests, None], strict=True):
+            taken = True if test is None else branches.decided(self.builder, test)
+            if taken is not False:
+                arms.append(
+                    (test, self._call(node, str(name), inputs[1:], scope, "", len(node.types)))
+                )
+            if taken:
+                break
+        results = arms.pop()[1]
+        for test, values in reversed(arms):
+            pairs = zip(values, results, strict=True)
+            results = [
+                branches.choose(self.builder, node, cast(Tensor, test), yes, no)
+                for yes, no in pairs
+            ]
+        return results
+
+    def _call(
+        self, caller: Node, name: str, inputs: Sequence[Value], outer: Scope, step: str, count: int
+    ) -> Sequence[Value]:
+        function = self.library.body(name, caller, len(inputs))
+        if outer.depth >= limits.FUNCTION_NESTING:
+            raise _refusal(caller, f"it is nested over {limits.FUNCTION_NESTING} deep")
+        if len(function.outputs) != count:
+            raise _refusal(caller, f"{name} has {len(function.outputs)} results, not {count}")
+        arguments = {p.tensor: value for p, value in zip(function.inputs, inputs, strict=True)}
+        wanted = [port.tensor for port in function.outputs]
+        if name not in self._schedules:
+            scheduler = Scheduler(function)
+            self._schedules[name] = scheduler, scheduler.schedule(wanted, arguments)
+        scheduler, steps = self._schedules[name]
+        prefix = nested_prefix(caller.sources[0] if caller.sources else caller.name)
+        scope = Scope(scheduler, prefix, outer.suffix + step, outer.depth + 1, arguments)
+        self.builder.charge(1)
+        self.run(steps, scope)
+        if not all(tensor in scope.values for tensor in wanted):
+            raise _refusal(caller, f"a result of {name} lies in a branch that is not taken")
+        return [scope.values[tensor] for tensor in wanted]
+
+    def _follow_guards(self, step: Step, scope: Scope) -> bool:
+        """Work out under which conditions a step runs. True if nothing is left to do for it."""
+        node, guards = step.node, scope.guards
+        if node.op in MERGES:
+            self._merge(step, scope)
+            return True
+        inherited = [guards[name] for name in (*node.inputs, *node.after) if name in guards]
+        guard = None if None in inherited else ALWAYS.union(*filter(None, inherited))
+        if guard != ALWAYS:
+            guards.update(dict.fromkeys((node.name, *step.outputs), guard))
+        if guard is None:
+            return True
+        if node.op in SWITCHES and len(node.inputs) == 2 and not scope.scheduler.loop_cond_of(node):
+            self._switch(step, scope, guard)
+            return True
+        return False
+
+    def _switch(self, step: Step, scope: Scope, guard: Guard) -> None:
+        node = scope.named(step.node)
+        data, selector = (scope.values[tensor] for tensor in step.node.inputs)
+        if node.op == "_SwitchN":
+            tests = branches.cases(self.builder, node, selector, len(step.outputs))
+            arms = [[(test, True)] for test in tests] + [[(test, False) for test in tests]]
+        else:
+            test = branches.truth(self.builder, node, selector)
+            arms = [[(test, False)], [(test, True)]]
+        for tensor, terms in zip(step.outputs, arms, strict=False):
+            outcomes = {term: branches.decided(self.builder, term[0]) for term in terms}
+            if any(taken is (not wanted) for (_, wanted), taken in outcomes.items()):
+                scope.guards[tensor] = None
+            else:
+                scope.values[tensor] = data
+                scope.guards[tensor] = guard | {t for t, taken in outcomes.items() if taken is None}
+
+    def _merge(self, step: Step, scope: Scope) -> None:
+        node = scope.named(step.node)
+        live = [
+            (position, scope.values[tensor], guard)
+            for position, tensor in enumerate(step.node.inputs)
+            if (guard := scope.guards.get(tensor, ALWAYS)) is not None
+        ]
+        common = None
+        if live:
+            tests, common = branches.tests_of(self.builder, node, [guard for *_, guard in live])
+            data = [value for _, value, _ in live]
+            indices = [self.builder.constant(node, np.array(i, "int32")) for i, *_ in live]
+            for tensor, arms in zip(step.outputs, (data, indices), strict=False):
+                result = arms[tests[-1][0]]
+                for arm, test in reversed(tests[:-1]):
+                    result = branches.choose(self.builder, node, test, arms[arm], result)
+                scope.values[tensor] = result
+        if common != ALWAYS:
+            scope.guards.update(dict.fromkeys((step.node.name, *step.outputs), common))
+
+
+def _carried(scope: Scope, node: Node) -> Value:
+    if f"{node.name}:0" not in scope.values:
+        raise _refusal(node, "the loop goes through a branch that is not taken")
+    return scope.values[f"{node.name}:0"]
+
+
+def _output(scope: Scope, tensor: Tensor) -> Tensor:
+    value = scope.values.get(tensor)
+    if value is None:
+        raise NetransError(f"the output {tensor} lies in a branch that is not taken")
+    if not isinstance(value, str):
+        raise NetransError(f"the output {tensor} is a tensor list; choose the node that stacks it")
+    return value
+
+
+def _refusal(node: Node, reason: str) -> Refusal:
+    return Refusal([Blocker(node.sources[0] if node.sources else node.name, node.op, reason)])

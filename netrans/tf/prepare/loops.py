@@ -1,0 +1,57 @@
+"""Unroll a loop, in whichever form it came."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from netrans import limits
+from netrans.errors import Blocker, Refusal
+from netrans.graph.model import Node
+from netrans.tf.prepare.branches import both, choose, decided, truth
+from netrans.tf.prepare.builder import Builder, TooManyNodes
+from netrans.tf.prepare.values import Value, tensors_in
+
+_NO_BOUND = (
+    "how often this loop runs depends on data, and no bound on it could be found; "
+    "give the loop a maximum_iterations"
+)
+
+
+def unrolled(
+    builder: Builder,
+    loop: Node,
+    state: Sequence[Value],
+    condition: Callable[[Sequence[Value], int], Value],
+    body: Callable[[Sequence[Value], int], Sequence[Value]],
+) -> Sequence[Value]:
+    """The state after the last step.
+
+    Once the condition depends on data, the steps go on as if it held, so that counters stay
+    constant and can end the loop. Each such step counts towards the result only where it did hold.
+    """
+    initial = result = state
+    running = builder.constant(loop, np.array(True))
+    guarded_steps = 0
+    untyped = Node(loop.name, loop.op, types=(None,) * len(state), sources=loop.sources)
+    try:
+        for step in range(limits.LOOP_STEPS + 1):
+            holds = truth(builder, loop, condition(state, step))
+            if builder.types[holds] is None:
+                return builder.refuse(untyped, tensors_in([*initial, holds]), "")
+            if decided(builder, holds) is False:
+                return result
+            if guarded_steps == limits.GUARDED_LOOP_STEPS:
+                return builder.refuse(untyped, tensors_in(initial), _NO_BOUND)
+            state = body(state, step)
+            if not guarded_steps and decided(builder, holds):
+                result = state
+                continue
+            guarded_steps += 1
+            running = both(builder, loop, running, holds)
+            pairs = zip(state, result, strict=True)
+            result = [choose(builder, loop, running, new, old) for new, old in pairs]
+        reason = f"this loop runs for over {limits.LOOP_STEPS:,} steps"
+    except TooManyNodes:
+        reason = f"unrolling this loop makes over {limits.NODES:,} nodes"
+    name = loop.sources[0] if loop.sources else loop.name
+    raise Refusal([Blocker(name, loop.op, _NO_BOUND if guarded_steps else reason)])
