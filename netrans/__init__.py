@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from netrans.conversion import convert
     from netrans.model import Model, TensorInfo, load
     from netrans.options import ModelOptions
+    from netrans.verification import Verification, verify
 
 __all__ = [
     "Blocker",
@@ -17,8 +18,10 @@ __all__ = [
     "NetransError",
     "Refusal",
     "TensorInfo",
+    "Verification",
     "convert",
     "load",
+    "verify",
 ]
 
 # Imported at first use, so that each command loads only what it needs.
@@ -26,6 +29,7 @@ _MODULES = {
     "conversion": ("convert",),
     "model": ("Model", "TensorInfo", "load"),
     "options": ("ModelOptions",),
+    "verification": ("Verification", "verify"),
 }
 
 if not TYPE_CHECKING:
