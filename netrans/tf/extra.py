@@ -37,8 +37,10 @@ def imported(module: str, purpose: str) -> Iterator[Any]:
 
 def gist(error: BaseException) -> str:
     """The cause of an error, which TensorFlow and Keras wrap in stack traces and whole configs."""
-    while error.__context__ is not None and not error.__suppress_context__:
-        error = error.__context__
+    while not error.__suppress_context__ and (cause := error.__context__):
+        if isinstance(cause, NetransError):  # an earlier failure, which our caller is handling
+            break
+        error = cause
     return " ".join(str(error).split())[:_GIST_CHARACTERS] or type(error).__name__
 
 

@@ -10,6 +10,7 @@ from netrans.errors import NetransError
 from netrans.graph.model import Array, Graph, Node, Tensor, node_name
 from netrans.tf import protos
 from netrans.tf.ancestors import ancestors
+from netrans.tf.channels_last import to_channels_last
 from netrans.tf.extra import gist, imported
 from netrans.tf.protos import Message
 from netrans.tf.serialize import to_graph_def
@@ -59,6 +60,7 @@ def _run(
 ) -> list[Array]:
     placeholders = _cut(graph_def, feeds, wanted)
     _make_safe(graph_def)
+    to_channels_last(graph_def)
     feed_dict = {placeholders[tensor]: array for tensor, array in feeds.items()}
     with imported("tensorflow", "running the original model") as tf:
         options = tf.compat.v1.ConfigProto(device_count={"GPU": 0})

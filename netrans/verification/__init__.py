@@ -63,7 +63,8 @@ def verify_layers(
         pass
     prepared = job.prepared
     _check_ends(prepared, layers)
-    if not (is_quantized := any(node.quantization or _rounds(node) for node in prepared)):
+    rounds_activations = any(map(_rounds, prepared))
+    if not (rounds_activations or any(node.quantization for node in prepared)):
         layers = _in_float(layers)
     feeds, outputs = _sample(job, layers, arrays)
     pairs = counterparts(layers, prepared)
@@ -81,7 +82,7 @@ def verify_layers(
         expected, actual = outputs[port], results[port]
         if (known := prepared.type(tensor)) and known.shape == actual.shape:
             actual = unpadded(actual, expected)
-        if is_quantized and any(map(_rounds, prepared)):
+        if rounds_activations:
             return compare_quantized(name, expected, actual)
         return compare(name, expected, actual, _ABSOLUTE_TOLERANCE)
 
@@ -143,8 +144,8 @@ def _sample(
             continue
         if arrays is not None or not any(np.isnan(output).any() for output in outputs):
             return feeds, outputs
-    reason = failure or "TensorFlow's results hold NaN"
-    raise NetransError(f"{reason}{'' if arrays else '; give verify real inputs, in a .npz file'}")
+    advice = "" if arrays else "; if random inputs do not suit the model, give verify real ones"
+    raise NetransError(f"{failure or 'the results of TensorFlow hold NaN'}{advice}")
 
 
 def _seeded(layers: Graph) -> Iterator[dict[Tensor, Array]]:

@@ -5,7 +5,7 @@ from netrans.errors import NetransError
 from netrans.graph.model import Graph, Node
 from netrans.tf.reference import run_in_tensorflow
 
-pytest.importorskip("tensorflow")
+tf = pytest.importorskip("tensorflow")
 
 X = np.arange(6, dtype="float32").reshape(2, 3)
 
@@ -39,3 +39,27 @@ def test_an_error_gives_its_cause_and_nothing_is_printed(capfd):
         run_in_tensorflow(graph, {"x:0": X}, ["product:0"])
     assert "Traceback" not in str(raised.value)
     assert capfd.readouterr() == ("", "")
+
+
+def test_channels_first_ops_run_on_any_processor():
+    random = np.random.default_rng(0)
+    x, w = (random.normal(size=shape).astype("float32") for shape in ((1, 6, 8, 2), (3, 3, 2, 4)))
+    pads = [[0, 0], [1, 0], [2, 1], [0, 0]]
+    y = tf.nn.conv2d(x, w, [1, 2, 1, 1], pads)
+    expected = tf.nn.conv2d_transpose(y, w, x.shape, [1, 2, 1, 1], pads)
+    attrs = {
+        "data_format": "NCHW",
+        "strides": (1, 1, 2, 1),
+        "padding": "EXPLICIT",
+        "explicit_paddings": (0, 0, 0, 0, 1, 0, 2, 1),
+    }
+    graph = Graph.of(
+        [
+            const("w", w),
+            const("size", np.int32([1, 2, 6, 8])),
+            Node("y", "Conv2D", ("x:0", "w:0"), attrs),
+            Node("z", "Conv2DBackpropInput", ("size:0", "w:0", "y:0"), attrs),
+        ]
+    )
+    [z] = run_in_tensorflow(graph, {"x:0": x.transpose(0, 3, 1, 2)}, ["z:0"])
+    np.testing.assert_allclose(z.transpose(0, 2, 3, 1), expected, atol=1e-4)
