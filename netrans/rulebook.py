@@ -1,6 +1,7 @@
 """The rules in force: the shipped ones, and those of the user's files."""
 
 import functools
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,13 @@ from netrans import functions
 from netrans.cache import cached
 from netrans.datalog.expressions import Functions
 from netrans.datalog.program import PUBLIC, Program
-from netrans.datalog.syntax import Statement
+from netrans.datalog.syntax import Include, RuleError, Statement
 from netrans.errors import NetransError, did_you_mean
 from netrans.graph.match import collector_paused
 from netrans.graph.rules import CompiledRule, RuleSet, compile_rules
 from netrans.options import Options
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
@@ -21,8 +24,10 @@ ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.par
 
 
 def rules_in_force(options: Options) -> tuple[RuleSet, ...]:
-    rulesets = (shipped(), *(from_file(path, options.functions) for path in options.rules))
-    return without(rulesets, options.disable)
+    files = [from_file(path, options.functions) for path in options.rules]
+    outside = [*files, *map(from_rulers, options.rulers)]
+    _named(outside, options.trust, "outside rule")
+    return without([shipped(), *outside], options.disable)
 
 
 def shipped() -> RuleSet:
@@ -36,23 +41,61 @@ def public_program() -> Program:
 
 
 def from_file(path: Path, own_functions: Functions) -> RuleSet:
-    return from_statements(str(path), _load(path), own_functions)
+    from netrans import vocabulary
+
+    statements = _load(path)
+    ruleset = from_statements(str(path), statements, own_functions)
+    # Rulers name layers that netrans lacks. Such a match is dropped, and the other rulers work.
+    for fault in () if ruleset.graph_functions else vocabulary.faults(statements):
+        if not isinstance(fault, vocabulary.UnknownOp):
+            raise fault
+        log.warning("%s", fault)
+    return ruleset
 
 
 def from_statements(scope: str, statements: Iterable[Statement], own: Functions) -> RuleSet:
+    statements = list(statements)
+    databases = [x for x in statements if isinstance(x, Include) and x.rulers]
+    embedded = _embedded_functions(databases) if databases else {}
     available = {**functions.PUBLIC, **own}
-    return RuleSet(*compile_rules(public_program(), scope, statements, available), available)
+    program, rules = compile_rules(public_program(), scope, statements, {*available, *embedded})
+    return RuleSet(program, rules, available, embedded)
+
+
+def from_rulers(path: Path) -> RuleSet:
+    from netrans import rulers
+
+    return rulers.ruleset_of(path, public_program())
 
 
 def without(rulesets: Sequence[RuleSet], names: Sequence[str]) -> tuple[RuleSet, ...]:
-    known = {rule.name for ruleset in rulesets for rule in ruleset.rules}
-    for name in names:
-        if name not in known:
-            raise NetransError(f"there is no rule named {name}{did_you_mean(name, known)}")
+    unwanted = _named(rulesets, names, "rule")
     return tuple(
-        replace(ruleset, rules=tuple(rule for rule in ruleset.rules if rule.name not in names))
+        replace(ruleset, rules=tuple(rule for rule in ruleset.rules if rule.name not in unwanted))
         for ruleset in rulesets
     )
+
+
+def _named(rulesets: Sequence[RuleSet], names: Sequence[str], what: str) -> set[str]:
+    """A ruler also answers to its bare name, unless a rule has that."""
+    known = {rule.name for ruleset in rulesets for rule in ruleset.rules}
+    found = {name: name if name in known else f"ruler:{name}" for name in names}
+    for name, full in found.items():
+        if full not in known:
+            raise NetransError(f"there is no {what} named {name}{did_you_mean(name, known)}")
+    return set(found.values())
+
+
+def _embedded_functions(statements: Iterable[Include]) -> Functions:
+    from netrans import rulers
+
+    databases = []
+    for statement in statements:
+        try:
+            databases.append(rulers.read_database(Path(statement.path)))
+        except NetransError as error:
+            raise RuleError(statement.span, str(error)) from None
+    return rulers.functions_of(databases)
 
 
 @functools.cache

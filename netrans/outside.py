@@ -1,0 +1,165 @@
+"""The matches of rules that were not shipped: found at both stages, and validated before use.
+
+A match of the folded stage is carried over to the final graph, where it covers whatever became of
+its nodes, such as an unrolled loop. So one selection serves all rules.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from netrans.acu.emit import Emitter, Fragment, is_local
+from netrans.graph.facts import Facts
+from netrans.graph.match import Match, find_matches
+from netrans.graph.model import Graph, Tensor, TensorType, node_name
+from netrans.graph.rules import RuleSet
+from netrans.graph.selection import Rejected, preference
+from netrans.options import Options
+from netrans.rulers import may_match
+from netrans.tf.prepare import Cut, prepare
+from netrans.tf.signatures import signature
+from netrans.tf.source import Source
+from netrans.validation import Validator
+
+_STRANDED = "preparation unrolls or removes these nodes"
+
+
+@dataclass(eq=False)
+class _Carried(Match):
+    origin: Match
+    counterparts: Mapping[Tensor, Tensor]
+
+
+class OutsideMatches:
+    """Prepares the model again for as long as accepted matches give shapes to unknown ops."""
+
+    graph: Graph
+    matches: list[Match]
+    stranded: list[Match]
+    """Matches of the folded stage that have no counterpart in `graph`."""
+    rejected: dict[Match, str]
+
+    def __init__(
+        self, source: Source, cut: Cut, rulesets: Sequence[RuleSet], options: Options
+    ) -> None:
+        self.folded: Graph | None = None
+        self.assumed: dict[Tensor, TensorType] = {}
+        """The types that only emitted layers tell."""
+        self._source, self._cut, self._target = source, cut, options.target
+        self._rulesets = [ruleset for ruleset in rulesets if ruleset.outside]
+        self._validator = Validator(options.trust)
+        self._find()
+        while self._learn_types():
+            with _without_notes():
+                self._find()
+
+    def build(self, match: Match) -> Fragment:
+        """Raises Rejected, with a warning unless the fault lies before the match."""
+        if match in self.rejected:
+            raise Rejected(self.rejected[match])
+        for tensor in match.inputs:
+            if match.graph.type(tensor) is None:
+                raise Rejected(f"the shape of {tensor} is not known")
+        origin = match.origin if isinstance(match, _Carried) else match
+        try:
+            fragment = self._emitters[origin.graph].build(origin)
+        except Rejected as reason:
+            raise self._validator.dropped(match, str(reason)) from None
+        if isinstance(match, _Carried):
+            fragment = _renamed(fragment, match.counterparts)
+        self._validator.check(match, fragment)
+        return fragment
+
+    def _find(self) -> None:
+        self.graph, final = self._prepare("final")
+        self._emitters = {self.graph: Emitter(self.graph)}
+        self.matches, self.stranded = self._match(self.graph, "lower"), []
+        if any(rule.syntax.phase == "folded" for each in self._rulesets for rule in each.rules):
+            with _without_notes():
+                self.folded, early = self._prepare("folded")
+            self._emitters[self.folded] = Emitter(self.folded)
+            counterparts = {
+                early[tensor]: late
+                for tensor, late in final.items()
+                if tensor in early and node_name(late) in self.graph.nodes
+            }
+            for match in self._match(self.folded, "folded"):
+                if carried := _carried(match, self.graph, counterparts):
+                    self.matches.append(carried)
+                else:
+                    self.stranded.append(match)
+        self.rejected = dict.fromkeys(self.stranded, _STRANDED)
+
+    def _prepare(self, stage: Literal["folded", "final"]) -> tuple[Graph, dict[Tensor, Tensor]]:
+        trace: dict[Tensor, Tensor] = {}
+        return prepare(self._source, self._cut, stage, assumed=self.assumed, trace=trace), trace
+
+    def _match(self, graph: Graph, phase: str) -> list[Match]:
+        facts = Facts(graph, signature, self._target)
+        return find_matches(
+            facts,
+            self._rulesets,
+            lambda rule: may_match(rule, facts) and rule.syntax.phase == phase,
+        )
+
+    def _learn_types(self) -> bool:
+        graph, before = self.graph, len(self.assumed)
+        untyped = [x for x in self.matches if None in map(graph.type, x.outputs)]
+        for match in sorted(untyped, key=preference):
+            if all(graph.type(tensor) or tensor in self.assumed for tensor in match.outputs):
+                continue
+            try:
+                fragment = self.build(match)
+            except Rejected as reason:
+                self.rejected[match] = str(reason)
+                continue
+            layers = Graph.of(fragment.layers)
+            origin = match.origin if isinstance(match, _Carried) else match
+            for early, late in zip(origin.outputs, match.outputs, strict=True):
+                new = fragment.outputs[late]
+                if known := (layers if is_local(new) else graph).type(new):
+                    self.assumed[early] = self.assumed.setdefault(late, known)
+        return len(self.assumed) > before
+
+
+def _carried(match: Match, graph: Graph, counterparts: Mapping[Tensor, Tensor]) -> Match | None:
+    def translated(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(translated, value))
+        return counterparts.get(value, value)
+
+    if not all(tensor in counterparts for tensor in (*match.inputs, *match.outputs)):
+        return None
+    outputs = translated(match.outputs)
+    if not set(outputs).isdisjoint(translated(match.inputs)):
+        return None
+    bindings = {name: translated(value) for name, value in match.bindings.items()}
+    return _Carried(graph, match.ruleset, match.rule, bindings, outputs, match, counterparts)
+
+
+def _renamed(fragment: Fragment, counterparts: Mapping[Tensor, Tensor]) -> Fragment:
+    def name(tensor: Tensor) -> Tensor:
+        if not is_local(tensor) and tensor not in counterparts:
+            raise Rejected(_STRANDED)
+        return counterparts.get(tensor, tensor)
+
+    return replace(
+        fragment,
+        layers=[replace(x, inputs=tuple(map(name, x.inputs))) for x in fragment.layers],
+        inputs=tuple(dict.fromkeys(map(name, fragment.inputs))),
+        outputs={name(old): name(new) for old, new in fragment.outputs.items()},
+    )
+
+
+@contextmanager
+def _without_notes() -> Iterator[None]:
+    """Preparation has said all that it has to say the first time."""
+    log = logging.getLogger(prepare.__module__)
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
