@@ -38,7 +38,7 @@ def _samples(low: Array, high: Array, extent: int, count: int) -> Any:
 
 
 @kernel_of("CropAndResize", _crop_type)
-def _crop(attrs: Attrs, images: Array, boxes: Array, owner: Array, size: Array) -> Array:
+def _crop(attrs: Attrs, images: Array, boxes: Array, owner: Array, size: Array) -> Any:
     height, width = images.shape[1:3]
     y = _samples(boxes[:, 0], boxes[:, 2], height, int(size[0]))[:, :, None]
     x = _samples(boxes[:, 1], boxes[:, 3], width, int(size[1]))[:, None, :]
@@ -107,7 +107,9 @@ def _scored_types(
 define(
     "NonMaxSuppression",
     _indices_type,
-    lambda attrs, *arrays: _suppress(*arrays, np.float32(attrs["iou_threshold"]))[0],
+    lambda attrs, boxes, scores, n: _suppress(boxes, scores, n, np.float32(attrs["iou_threshold"]))[
+        0
+    ],
 )
 define("NonMaxSuppressionV2 NonMaxSuppressionV3", _indices_type, lambda _, *xs: _suppress(*xs)[0])
 define(

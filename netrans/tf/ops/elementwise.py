@@ -233,7 +233,12 @@ def _complex_type(attrs: Attrs, real: Operand, imag: Operand) -> TensorType:
 
 
 _define_all(_complex_part_type, Real=np.real, Imag=np.imag, ComplexAbs=np.abs, Angle=np.angle)
-_define_all(_complex_type, Complex=lambda real, imag: real + 1j * imag)
+
+
+@kernel_of("Complex", _complex_type)
+def _complex(attrs: Attrs, real: Array, imag: Array) -> Any:
+    """Not real + 1j * imag, which loses the sign of a zero."""
+    return np.stack(np.broadcast_arrays(real, imag), -1).view(np.result_type(real, np.complex64))
 
 
 def _sum_type(attrs: Attrs, *terms: Operand) -> TensorType:

@@ -84,7 +84,7 @@ def _round_trip(attrs: Attrs, x: Array, low: Any, high: Any) -> Any:
     lowest = f32((attrs.get("narrow_range", False) - codes) * attrs["signed_input"])
     highest = f32(codes - 1)
     scale = _symmetric_scale(low, high, lowest, highest)
-    steps = np.clip(x * scale, lowest, highest)
+    steps = np.clip(x * scale, lowest, highest) if attrs["range_given"] else x * scale
     half_up = attrs.get("round_mode") == "HALF_UP"
     return (np.floor(steps + f32(0.5)) if half_up else np.rint(steps)) / scale
 

@@ -14,9 +14,8 @@ CUBIC_TABLE_STEPS = 1024
 
 
 def _scale(attrs: Attrs, old: int, new: int) -> np.float32:
-    return (
-        f32(old - 1) / f32(new - 1) if attrs["align_corners"] and new > 1 else f32(old) / f32(new)
-    )
+    corners = attrs["align_corners"] and min(old, new) > 1
+    return f32(old - corners) / f32(new - corners)
 
 
 def _positions(attrs: Attrs, old: int, new: int) -> Array:

@@ -180,7 +180,7 @@ def _reverse_type(attrs: Attrs, x: Operand, axes: Operand) -> TensorType:
     return x.type
 
 
-define("Reverse", _reverse_type, lambda _, x, flags: np.flip(x, np.flatnonzero(flags).tolist()))
+define("Reverse", _reverse_type, lambda _, x, flags: np.flip(x, tuple(np.flatnonzero(flags))))
 define("ReverseV2", _reverse_type, lambda _, x, axes: np.flip(x, axes.tolist()) if x.ndim else x)
 
 

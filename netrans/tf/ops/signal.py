@@ -65,7 +65,7 @@ def mel_filters(bins: int, rate: int, channels: int, low: float, high: float) ->
     hertz = 0.5 * rate / (bins - 1)
     mels = np.log1p(np.arange(bins) * hertz / 700)
     corners, spacing = np.linspace(
-        np.log1p(low / 700), np.log1p(high / 700), channels + 2, True, True
+        np.log1p(low / 700), np.log1p(high / 700), channels + 2, retstep=True
     )
     filters: Array = np.maximum(1 - np.abs(mels[:, None] - corners[1:-1]) / spacing, 0)
     filters[: int(1.5 + low / hertz)] = 0

@@ -50,7 +50,7 @@ def _range_length(start: Array, limit: Array, delta: Array) -> int:
     require(delta != 0, "its step is 0")
     require(start <= limit if delta > 0 else start >= limit, "its step leads away from its limit")
     if start.dtype.kind == "f":
-        return math.ceil(abs((limit - start) / delta).item())  # rounded in the operands' precision
+        return math.ceil(float(abs((limit - start) / delta)))  # rounded in the operands' precision
     return int(-((start.item() - limit.item()) // delta.item()))
 
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def channels_first(attrs: Attrs) -> bool:
-    layout = attrs.get("data_format", "NHWC")
+    layout: str = attrs.get("data_format", "NHWC")
     require(layout != "NCHW_VECT_C", "the layout NCHW_VECT_C is not supported")
     return layout.startswith("NC") or layout == "CHANNELS_FIRST"
 

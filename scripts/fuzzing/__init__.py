@@ -1,0 +1,1 @@
+"""The differential fuzzer: random TensorFlow graphs must convert to TensorFlow's numbers."""
