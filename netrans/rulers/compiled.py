@@ -1,4 +1,4 @@
-"""A database as a rule set. A ruler is compiled when a model first has all the ops that it needs."""
+"""A database as a rule set. A ruler is compiled once a model has all the ops that it needs."""
 
 from functools import cached_property
 from pathlib import Path
