@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from netrans.acu.assemble import assemble
 from netrans.acu.optimize import optimize
 from netrans.acu.quantization import complete, settle, with_coded_inputs
-from netrans.errors import Refusal
+from netrans.errors import Blocker, Refusal
 from netrans.graph.model import Graph, Quantization
 from netrans.graph.rules import RuleSet
 from netrans.lowering import Lowering, cut_of, lower
 from netrans.options import ModelOptions, Options, PathLike
-from netrans.refusal import blockers
 from netrans.rulebook import rules_in_force
 from netrans.tf.containers import read_model
 from netrans.tf.prepare import prepare
 from netrans.tf.source import Source
+
+if TYPE_CHECKING:
+    from netrans.refusal.cuts import ProposedCut
 
 
 class Job:
@@ -46,10 +49,21 @@ class Job:
         return lower(self.source, rulesets, self.options)
 
     @cached_property
+    def diagnosis(self) -> "tuple[tuple[Blocker, ...], ProposedCut | None]":
+        """What blocks conversion, and a cut that avoids it."""
+        lowering = self.lowering
+        if not (lowering.selection.uncovered or any(x.problem for x in lowering.graph)):
+            return (), None
+        from netrans.refusal import diagnose  # a conversion that succeeds never loads it
+
+        return diagnose(self.model, self.source, lowering, self.rulesets, self.options)
+
+    @cached_property
     def lowered(self) -> Graph:
         """The layers before any optimization. Raises Refusal."""
-        if found := blockers(self.lowering, self.rulesets):
-            raise Refusal(found)
+        blockers, cut = self.diagnosis
+        if blockers:
+            raise Refusal(blockers, str(cut or ""))
         return assemble(self.lowering.graph, self.lowering.selection)
 
     def layers(self, level: int = 1, input_grids: Sequence[Quantization] = ()) -> Graph:

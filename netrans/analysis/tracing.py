@@ -1,0 +1,88 @@
+"""Follows a name in the user's model to what preparation made of it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from netrans.errors import NetransError, did_you_mean
+from netrans.graph.failures import Wording
+from netrans.graph.model import Graph, Node, Tensor, node_name
+from netrans.job import Job
+from netrans.lowering import cut_of
+from netrans.tf.prepare import prepare
+from netrans.tf.prepare.calls import CALL_RESULTS, Library
+
+
+class Trace(NamedTuple):
+    name: str
+    op: str
+    node: Node | None
+    """The node of the prepared graph that computes it, if any does."""
+    story: str = ""
+
+
+def trace(job: Job, name: str) -> Trace:
+    graph, source = job.lowering.graph, job.source
+    read = Library(source.functions).inline(source.graph)
+    aliases = {**source.aliases, **dict(read.inputs), **dict(read.outputs)}
+    tensor = _tensor(name.strip(), aliases, [graph, read])
+    name = node_name(tensor)
+    node, original = graph.nodes.get(name), read.nodes.get(name)
+    if node and (node.op != "Const" or not original or original.op == "Const"):
+        return Trace(name, node.op, node)
+    if copies := [x for x in graph if name in x.sources and x.op != "Const"]:
+        story = f"Preparation made {len(copies):,} nodes of it; this is {copies[0].name}."
+        return Trace(name, copies[0].op, copies[0], story)
+    if original is None:
+        close = did_you_mean(name, {*read.nodes, *graph.nodes, *aliases})
+        raise NetransError(f"the model has no node named {name}{close}")
+    op = "a call" if original.op == CALL_RESULTS else original.op
+    return Trace(name, op, *_fate(job, original, tensor))
+
+
+def _tensor(name: str, aliases: dict[str, Tensor], graphs: list[Graph]) -> Tensor:
+    node, colon, port = name.rpartition(":")
+    if not (colon and port.isdecimal()):
+        node, port = name, "0"
+    if name in aliases or (node in aliases and not any(node in x.nodes for x in graphs)):
+        return aliases.get(name) or aliases[node]
+    return f"{node}:{port}"
+
+
+def _fate(job: Job, original: Node, tensor: Tensor) -> tuple[Node | None, str]:
+    """Prepares the model again, with the tensor as one more output, to see what that becomes."""
+    graph = job.lowering.graph
+    unneeded = None, "Preparation dropped it: no output depends on it."
+    if not original.types:
+        return unneeded
+    if tensor not in original.outputs:
+        raise NetransError(f"{original.name} has no output {tensor}")
+    cut = replace(cut_of(job.options), outputs=[*(port.name for port in graph.outputs), tensor])
+    try:
+        with _silenced("netrans.tf"):
+            wider = prepare(job.source, cut)
+    except NetransError as error:
+        return None, f"Preparation dropped it: {error}."
+    result = wider.outputs[-1].tensor
+    if wider.constant(result) is not None:
+        value = Wording(wider, {}).value(result)
+        if original.op != "Const":
+            return None, f"Preparation folded it into {value}."
+        where = f"is kept as {result}" if node_name(result) in graph.nodes else "no layer reads"
+        return None, f"It is {value}, which {where}."
+    if node := graph.nodes.get(node_name(result)):
+        return node, f"Preparation dropped it, since it equals {result} ({node.op})."
+    return None, "Preparation dropped it: no output needs its value."
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
