@@ -22,8 +22,6 @@ class TensorInfo:
     name: str
     shape: Shape
     dtype: str
-    layer_id: str
-    """The id of its `input` or `output` layer in the .json file."""
 
 
 class Model:
@@ -79,7 +77,7 @@ class Model:
 
 
 def _described(ends: Sequence[End]) -> tuple[TensorInfo, ...]:
-    return tuple(TensorInfo(end.name, *end.type, end.id) for end in ends if end.type)
+    return tuple(TensorInfo(end.name, *end.type) for end in ends if end.type)
 
 
 def load(path: PathLike) -> Model:
