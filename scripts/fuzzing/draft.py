@@ -160,8 +160,8 @@ class Draft(random.Random):
     def add(self, op: str, *operands: Any, outputs: int | None = None, **attrs: Any) -> Value:
         """The first result. Operands that are no Value become constants. Raises OpError."""
         values = [x if isinstance(x, Value) else self.constant(x) for x in operands]
-        stated = {name: plain(value) for name, value in attrs.items()}
-        arrays = TABLE[op].run({**default_attrs(op), **stated}, [x.array for x in values])
+        stated = {**default_attrs(op), **{name: plain(value) for name, value in attrs.items()}}
+        arrays = TABLE[op].run(stated, [x.array for x in values])
         node = self._node(op, tuple(x.tensor for x in values), stated, arrays)
         results = list(map(Value, node.outputs, arrays))[:outputs]
         self.results += results
@@ -181,7 +181,7 @@ class Draft(random.Random):
         self, op: str, inputs: tuple[Tensor, ...], attrs: dict[str, Any], arrays: Sequence[Array]
     ) -> Node:
         name, types = f"{op.lstrip('_')}_{len(self.nodes)}", tuple(map(TensorType.of, arrays))
-        self.nodes.append(Node(name, op, inputs, {**default_attrs(op), **attrs}, types))
+        self.nodes.append(Node(name, op, inputs, attrs, types))
         return self.nodes[-1]
 
     def _offer(self, x: Value) -> None:

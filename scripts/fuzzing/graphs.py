@@ -7,9 +7,10 @@ from scripts.fuzzing.draws import DRAWS
 
 # Most of a real model, and all that the optimizing rules rewrite, is made of these.
 COMMON = """
-    AddV2 AddV2 Sub Mul Mul RealDiv Maximum Minimum Neg Square Sqrt Rsqrt Pow Relu Relu6 Sigmoid Tanh
-    Reshape Transpose Transpose ExpandDims Squeeze ConcatV2 Split StridedSlice Pad Mean Sum Max Cast
-    MatMul BatchMatMulV2 BiasAdd Conv2D Conv2D DepthwiseConv2dNative FusedBatchNormV3 MaxPool AvgPool
+    AddV2 AddV2 Sub Mul Mul RealDiv Maximum Minimum Neg Square Sqrt Rsqrt Pow Relu Relu6 Sigmoid
+    Tanh Reshape Transpose Transpose ExpandDims Squeeze ConcatV2 Split StridedSlice Pad Mean Sum
+    Max Cast MatMul BatchMatMulV2 BiasAdd Conv2D Conv2D DepthwiseConv2dNative FusedBatchNormV3
+    MaxPool AvgPool
 """
 MOST_OPS = 7
 

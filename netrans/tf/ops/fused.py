@@ -74,6 +74,7 @@ def _batch_norm_ex(attrs: Attrs, *arrays: Array) -> list[Any]:
 
 
 def _pad_conv_type(attrs: Attrs, x: Operand, paddings: Operand, weights: Operand) -> TensorType:
+    require(x.shape[0] == 1, "TensorFlow's own kernel gives wrong numbers for a batch above 1")
     return convolution.convolution_type(
         attrs, Operand(*shape.pad_type(attrs, x, paddings)), weights
     )

@@ -122,7 +122,7 @@ def _fused_convolution(d: Draft, op: str) -> None:
 
 @draws("FusedPadConv2D")
 def _pad_convolution(d: Draft, op: str) -> None:
-    x = d.shaped((1, *d.sizes(3)), constant=0)  # TensorFlow's kernel mixes up a larger batch
+    x = d.shaped((1, *d.sizes(3)), constant=0)
     weights, attrs = _filter(d, op, x.shape)
     paddings = [(0, 0), *(d.sizes(2, 0, n - 1) for n in x.shape[1:3]), (0, 0)]
     d.add(op, x, paddings, weights, **attrs, mode=d.pick("REFLECT", "SYMMETRIC"))
