@@ -10,7 +10,7 @@ from netrans.graph.facts import Facts
 from netrans.graph.match import collector_paused
 from netrans.graph.rules import CompiledRule, RuleSet, compile_rules
 from netrans.rulers.database import Database, read_database
-from netrans.rulers.embedded import BLOB, GUARD, PARAMETER, functions_of
+from netrans.rulers.embedded import FUNCTIONS, functions_of
 from netrans.rulers.listing import rule_of
 from netrans.rulers.ruler import Ruler, op_of
 from netrans.rulers.translate import PREFIX
@@ -44,6 +44,6 @@ class _Deferred(CompiledRule):
     def __getattr__(self, field: str) -> Any:
         if field not in CompiledRule.__dataclass_fields__:
             raise AttributeError(field)
-        _, (rule,) = compile_rules(self._public, self.name, [self.syntax], (GUARD, PARAMETER, BLOB))
+        _, (rule,) = compile_rules(self._public, self.name, [self.syntax], FUNCTIONS)
         vars(self).update(vars(rule))
         return vars(self)[field]

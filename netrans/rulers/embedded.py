@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from netrans.datalog.expressions import Functions
-from netrans.graph.model import Array, Graph, Tensor, node_name
+from netrans.graph.model import Array, Graph, Shape, Tensor, node_name
 from netrans.rulers import values
 from netrans.rulers.allowlist import ATTRIBUTES, Code
 from netrans.rulers.budget import OverBudget
@@ -17,15 +17,25 @@ from netrans.rulers.standins import Module
 
 log = logging.getLogger(__name__)
 
-GUARD, PARAMETER, BLOB = "ruler_guard", "ruler_parameter", "ruler_blob"
+FUNCTIONS = GUARD, PARAMETER, BLOB, SIZES = (
+    "ruler_guard",
+    "ruler_parameter",
+    "ruler_blob",
+    "ruler_sizes",
+)
 Bindings: TypeAlias = tuple[tuple[str, Tensor], ...]
 """The graph's tensors under the ruler's names for them, the first output first."""
 
 
 def functions_of(databases: Iterable[Database]) -> Functions:
-    """Each takes the graph, then a ruler's name. Of two rulers of one name, the first counts."""
+    """Each takes the graph first. Of two rulers of one name, the first counts."""
     embedded = _Embedded({k: v for each in reversed([*databases]) for k, v in each.rulers.items()})
-    return {GUARD: embedded.guard, PARAMETER: embedded.parameter, BLOB: embedded.blob}
+    return {
+        GUARD: embedded.guard,
+        PARAMETER: embedded.parameter,
+        BLOB: embedded.blob,
+        SIZES: _sizes,
+    }
 
 
 class _Embedded:
@@ -102,6 +112,10 @@ class _Embedded:
             raise ValueError(f"its code for {label} raises {error}") from None
         except (TypeError, ValueError) as error:
             raise ValueError(f"its code for {label} gives no array: {error}") from None
+
+
+def _sizes(_: Graph, sizes: Shape, before: Shape) -> Shape:
+    return values.with_copied_sizes(sizes, before)
 
 
 def _setting(found: Setting | None, name: str, label: str) -> Setting:

@@ -131,7 +131,7 @@ class StandIns:
         if isinstance(subject, _NUMPY):
             parts = index if isinstance(index, tuple) else (index,)
             shape = list(subject.shape)
-            for axis, part in enumerate(x for x in parts if x is not None):
+            for axis, part in enumerate([x for x in parts if x is not None][: len(shape)]):
                 if _is_index(part):
                     shape[axis] = 1
                 elif not isinstance(part, slice):

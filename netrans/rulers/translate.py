@@ -15,7 +15,7 @@ from netrans.datalog.syntax import (
     Var,
 )
 from netrans.rulers.allowlist import Code
-from netrans.rulers.embedded import BLOB, GUARD, PARAMETER
+from netrans.rulers.embedded import BLOB, GUARD, PARAMETER, SIZES
 from netrans.rulers.ruler import CONSTANT, End, Ruler, Setting, op_of
 
 PREFIX = "ruler:"
@@ -71,6 +71,9 @@ class _Translator:
                 for i, x in enumerate(layer.inputs)
             ]
             parameters = self._fields(PARAMETER, alias, layer.parameters)
+            for field in parameters if layer.kind == "reshape" and names else ():
+                before = Call(_NOWHERE, "shape", (_var(names[0]),))
+                field.value = Call(_NOWHERE, SIZES, (field.value, before))
             blobs = self._fields(BLOB, alias, layer.blobs)
             term = Call(_NOWHERE, layer.kind, tuple(map(_var, names)), parameters, blobs)
             if alias in outputs:

@@ -1,7 +1,8 @@
 """From what a ruler computes to the parameter that a layer takes."""
 
 import contextlib
-from collections.abc import Callable, Hashable
+import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,18 +49,27 @@ TAGS: dict[str, Callable[[Any], Hashable]] = {
 
 
 def parameter(kind: str, name: str, tag: str, computed: Any) -> Hashable:
-    """Where a layer takes a list, rulers may spell it with spaces, and `[]` leaves it unset."""
     value = TAGS[tag](computed)
     entry = lookup(kind)
-    if entry is None or name not in entry.parameters:
-        return value
-    wanted = entry.parameters[name]
-    try:
-        wanted.coerce(value)
-    except ValueError:
-        if value == () and wanted.default is not ...:
-            return plain(wanted.default)
-        if isinstance(value, str):
+    if entry is not None and (wanted := entry.parameters.get(name)):
+        for reading in _readings(value, wanted.default):
             with contextlib.suppress(ValueError):
-                return plain(wanted.coerce(tuple(map(int, value.split()))))
+                wanted.coerce(reading)
+                return reading
     return value
+
+
+def _readings(value: Hashable, default: Any) -> Iterator[Hashable]:
+    """The value, then the lists that rulers abbreviate so. Validation tells if one was meant."""
+    yield value
+    if value == () and default is not ...:
+        yield plain(default)
+    elif isinstance(value, str) and all(re.fullmatch("-?[0-9]{1,18}", x) for x in value.split()):
+        yield tuple(map(int, value.split()))
+    elif isinstance(value, int):  # one number for every spatial axis
+        yield from ((value, value), (1, value, 1), (1, value, value, 1))
+
+
+def with_copied_sizes(sizes: Sequence[int], before: Sequence[int]) -> tuple[int, ...]:
+    """A `reshape` layer reads 0 as the size that its input has there."""
+    return tuple(size or before[axis] for axis, size in enumerate(sizes))
