@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from netrans.acu.cost import cost
 from netrans.acu.files.ids import layer_ids, output_ids
-from netrans.acu.kinds import lookup
-from netrans.graph.model import Graph, Node, TensorType, node_name
+from netrans.graph.model import Graph, TensorType, node_name
 
 
 class End(NamedTuple):
@@ -34,7 +34,7 @@ class Summary:
             tuple(End(name, graph.type(t), layer_id) for (name, t), layer_id in outputs),
             sum(layer.op not in ("input", "variable") for layer in graph),
             sum(blob.size for layer in graph for blob in layer.blobs.values()),
-            sum(macs(graph, layer) for layer in graph),
+            cost(graph, graph.type).macs,
         )
 
     def lines(self, nodes_in: int) -> list[str]:
@@ -44,13 +44,6 @@ class Summary:
             f"{_count(nodes_in, 'node')} in, {_count(self.layers, 'layer')} out; "
             f"{_count(self.parameters, 'parameter')}, {_count(self.macs, 'multiply-accumulate')}",
         ]
-
-
-def macs(graph: Graph, layer: Node) -> int:
-    kind = lookup(layer.op)
-    if kind is None or kind.cost is None:
-        return 0
-    return kind.macs(layer, [found for found in map(graph.type, layer.inputs) if found])
 
 
 def _count(number: int, noun: str) -> str:
