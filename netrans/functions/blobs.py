@@ -11,6 +11,7 @@ __all__ = [
     "matrix",
     "per_channel",
     "per_row",
+    "realigned",
     "row_axis",
     "trailing",
     "varies_only_along",
@@ -54,6 +55,13 @@ def per_row(
     if constant is not None:
         constant = np.broadcast_to(without_leading_ones(constant), shape[row_axis(shape, length) :])
     return per_channel(constant, length, absent)
+
+
+def realigned(constant: Array | None, perm: Shape) -> Array | None:
+    """A constant that broadcast onto a tensor, for that tensor permuted."""
+    if constant is None:
+        return None
+    return constant.reshape((1,) * (len(perm) - constant.ndim) + constant.shape).transpose(perm)
 
 
 def trailing(constant: Array | None, absent: float, shape: Shape) -> Array:
