@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from netrans.graph.model import Array, Shape
 __all__ = [
     "along_last_axis",
     "fingerprint",
+    "listed",
     "per_weight_row",
     "same_pads",
     "scale_and_shift",
@@ -64,12 +66,14 @@ def along_last_axis(values: Array, shape: Shape, perm: Sequence[int], before: Sh
         return np.broadcast_to(values.reshape(1), before[-1:])
     sizes = (1,) * (len(shape) - values.ndim) + values.shape
     if perm:
-        axis = list(perm).index(len(perm) - 1)
+        channels = [list(perm).index(len(perm) - 1)]
     else:
-        axis = max(i for i, size in enumerate(shape) if size != 1)
-    if not sizes[axis] == values.size == before[-1]:
+        start = next(i for i in range(len(shape) + 1) if prod(shape[i:]) <= before[-1])
+        channels = list(range(start, len(shape)))
+    wanted = [size if axis in channels else 1 for axis, size in enumerate(shape)]
+    if prod(wanted) != before[-1] or np.greater(sizes, wanted).any():
         raise ValueError("the values differ along another axis than the channels")
-    return values.reshape(-1)
+    return np.broadcast_to(values, wanted).reshape(-1)
 
 
 def per_weight_row(values: Array, weight: Shape) -> Array:
@@ -90,3 +94,7 @@ def same_pads(before: Shape, after: Shape, spans: Shape, strides: Shape) -> Shap
 def fingerprint(values: Array) -> tuple[Shape, str]:
     """The same for equal arrays, and only for those."""
     return values.shape, hashlib.sha256(values.ravel().data).hexdigest()
+
+
+def listed(item: Any, items: Sequence[Any]) -> bool:
+    return item in items
