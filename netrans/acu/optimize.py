@@ -57,11 +57,12 @@ def _only_rearranges(rule: CompiledRule) -> bool:
     return _up_to(1)(rule) and built <= REARRANGING
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Rewriter:
     rulesets: Sequence[RuleSet]
     target: str
     validate: Check | None
+    _latest: Facts | None = None
 
     def improve(self, graph: Graph, wanted: Callable[[CompiledRule], bool]) -> Graph:
         """Ends, because each graph that is kept costs less than the one before."""
@@ -110,7 +111,9 @@ class _Rewriter:
             log.warning("%s%s: the %s exporter %s", first, more, self.target, reason)
 
     def _facts(self, graph: Graph) -> Facts:
-        return Facts(graph, signature, self.target)
+        if self._latest is None or self._latest.graph is not graph:
+            self._latest = Facts(graph, signature, self.target)
+        return self._latest
 
     def _round(self, graph: Graph, matches: list[Match], worth: Check | None) -> Graph | None:
         """The graph with all the matches that selection chooses; None if it chooses none."""
