@@ -20,16 +20,17 @@ import numpy as np
 
 from netrans.authoring.catalog import Catalog
 from netrans.authoring.testing import Case, Tester
+from netrans.authoring.trial import Trial
 from netrans.errors import NetransError
-from netrans.graph.model import Graph
 from netrans.model import Model
 
 NOT_RUN = "not run"
 
 
-def write_job(case: Case, layers: Graph, prefix: Path) -> dict[str, Any]:
+def write_job(trial: Trial, prefix: Path) -> dict[str, Any]:
+    layers = trial.layers
     Model(layers).save(prefix)
-    inputs: dict[str, Any] = {f"in{i}": case.feeds[x.name] for i, x in enumerate(layers.inputs)}
+    inputs: dict[str, Any] = {f"in{i}": trial.feeds[x.name] for i, x in enumerate(layers.inputs)}
     np.savez(f"{prefix}_in.npz", **inputs)
     return {
         "model": f"{prefix}.json",
@@ -59,8 +60,13 @@ def run_jobs(command: Sequence[str], jobs: Sequence[dict[str, Any]], work: Path)
 
 def difference(case: Case, saved: str) -> str:
     with np.load(saved) as results:
-        actual = [results[f"out{i}"] for i in range(len(case.expected))]
-    return case.trial.difference(case.expected, actual)
+        actual = [results[f"out{i}"] for i in range(len(case.trial.expected))]
+    # The toolchain carries a scalar as shape [1], and may widen a dtype.
+    comparable = [
+        got.astype(want.dtype).reshape(() if want.ndim == 0 and got.size == 1 else got.shape)
+        for got, want in zip(actual, case.trial.expected, strict=True)
+    ]
+    return case.trial.difference(comparable)
 
 
 def main() -> int:
@@ -74,21 +80,22 @@ def main() -> int:
 
     catalog = Catalog(args.rules, {})
     tester = Tester(catalog, args.seed)
-    cases, jobs, failures = [], [], []
+    cases, failures = [], []
+    jobs: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory() as folder:
         for entry in catalog.subjects(args.only):
             for case in tester.cases(entry):
                 if not isinstance(case, Case):
                     failures.append(f"{entry.rule.name}: {case}")
-                elif not isinstance(layers := case.trial.layers, Graph):
-                    failures.append(f"{entry.rule.name}: {layers}")
+                elif not case.trial.converts:
+                    failures.append(f"{entry.rule.name}: {case.error('it does not convert')}")
                 else:
                     cases.append((entry.rule.name, case))
-                    jobs.append(write_job(case, layers, Path(folder, f"case{len(jobs)}")))
+                    jobs.append(write_job(case.trial, Path(folder, f"case{len(jobs)}")))
         errors = run_jobs([args.python, args.runner], jobs, Path(folder))
         for (rule, case), job, error in zip(cases, jobs, errors, strict=True):
             if fault := error or difference(case, job["save"]):
-                failures.append(f"{rule}: {case.span.point_at(fault)}")
+                failures.append(f"{rule}: {case.error(fault)}")
     for failure in failures:
         print(f"FAIL {failure}")
     print(f"{len(jobs)} graphs, {len(failures)} failures")

@@ -1,16 +1,17 @@
 """The rules that a command is about, each with the rule set that it belongs to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from netrans.datalog.parser import parse_file
-from netrans.datalog.syntax import Clause, Rule
+from netrans.authoring.patterns import Library
+from netrans.datalog.syntax import Rule
 from netrans.errors import NetransError, did_you_mean
 from netrans.graph.rules import CompiledRule, RuleSet
 from netrans.options import ModelOptions, Options, PathLike
-from netrans.rulebook import rules_in_force
+from netrans.rulebook import from_file, rules_in_force, without
 
 
 class Entry(NamedTuple):
@@ -28,36 +29,36 @@ class Entry(NamedTuple):
 
 
 class Catalog:
-    """With a file, the rules of that file. Else the outside rules, if any; else the shipped."""
+    """The rules in force, with those of one more file, which may be compiled already."""
 
-    def __init__(self, file: PathLike | None, options: ModelOptions) -> None:
+    def __init__(self, file: PathLike | RuleSet | None, options: ModelOptions) -> None:
         given = Options.of(options)
-        self.options: ModelOptions = {**options, "rules": [*given.rules, *[file] * bool(file)]}
-        self.rulesets = rules_in_force(Options.of(self.options))
+        if not isinstance(file, RuleSet | None):
+            given = replace(given, rules=tuple(x for x in given.rules if x != Path(file)))
+            file = from_file(Path(file), given.functions)
+        others = rules_in_force(replace(given, disable=(), trust=()))
+        self.options = options
+        self.rulesets = without([*others, *filter(None, [file])], given.disable)
         self.entries = [Entry(each, rule) for each in self.rulesets for rule in each.rules]
-        self._file = file and Path(file)
-        self._clauses: dict[RuleSet, list[Clause]] = {}
+        self._has_file = file is not None
+        self._libraries: dict[RuleSet, Library] = {}
 
     def subjects(self, only: Sequence[str] = ()) -> list[Entry]:
+        """The file's rules; or those that `only` names; or the outside rules; or the shipped."""
         entries = self.entries
-        if self._file:
-            position = Options.of(self.options).rules.index(self._file) + 1
-            entries = [x for x in entries if x.ruleset is self.rulesets[position]]
-        elif not only:
-            entries = [x for x in entries if x.ruleset.outside] or entries
-        for glob in only:
+        if self._has_file:
+            entries = [entry for entry in entries if entry.ruleset is self.rulesets[-1]]
+        elif not only and len(self.rulesets) > 1:
+            entries = [entry for entry in entries if entry.ruleset.outside]
+        globs = [only] if isinstance(only, str) else only
+        for glob in globs:
             if not any(entry.is_called(glob) for entry in entries):
                 hint = did_you_mean(glob, [entry.rule.name for entry in entries])
                 raise NetransError(f"no rule or rule file is named {glob}{hint}")
-        return [x for x in entries if not only or any(map(x.is_called, only))]
+        return [entry for entry in entries if not globs or any(map(entry.is_called, globs))]
 
-    def clauses(self, ruleset: RuleSet) -> list[Clause]:
-        """The syntax of the clauses that a set's rules may call, which compiling did not keep."""
-        if ruleset not in self._clauses:
-            groups = ruleset.program.definitions.items()
-            files = dict.fromkeys(
-                x.span.file for p, group in groups if "#" not in p.name for x in group
-            )
-            statements = (statement for file in files for statement in parse_file(file))
-            self._clauses[ruleset] = [x for x in statements if isinstance(x, Clause)]
-        return self._clauses[ruleset]
+    def library(self, ruleset: RuleSet) -> Library:
+        if ruleset not in self._libraries:
+            shipped = [rule.syntax for rule in self.rulesets[0].rules]
+            self._libraries[ruleset] = Library(ruleset.program, shipped)
+        return self._libraries[ruleset]

@@ -32,6 +32,8 @@ _BY_NAME: dict[str, tuple[Any, ...]] = {
     "data_format": ("NHWC", "NHWC", "NCHW", "NDHWC"),
     "mode": ("REFLECT", "SYMMETRIC"),
     "explicit_paddings": ((),),
+    "out_type": ("int32", "int64"),
+    "num_bits": (4, 8),
 }
 _BY_KIND: dict[str, tuple[Any, ...]] = {
     "bool": (False, True),
@@ -40,6 +42,11 @@ _BY_KIND: dict[str, tuple[Any, ...]] = {
     "type": ("float32", "int32", "bool"),
     "list(int)": ((1, 1, 1, 1), (1, 2, 2, 1), (1, 2, 1, 1), (1, 1, 1, 1, 1), (1, 2, 2, 2, 1), ()),
 }
+_RANGES_BY_NAME = {
+    **dict.fromkeys(("min", "input_min", "min_range", "clip_value_min"), (-3, -0.5)),
+    **dict.fromkeys(("max", "input_max", "max_range", "clip_value_max"), (0.5, 3)),
+}
+_SORTED = ("sorted_inputs",)  # random values would leave the result undefined
 _DATA_TYPES = ("T", "Tparams", "SrcT", "Ta", "Tb", "dtype")
 
 
@@ -77,8 +84,9 @@ class _Inventor:
     def extensions(self, draft: _Draft, step: Step) -> Iterator[_Draft]:
         """Ways to add a valid term to the draft."""
         known = definition(step.op)
-        for _ in range(_DRAWS_PER_TERM if known else 0):
-            assert known
+        if known is None or any(argument.name in _SORTED for argument in known.inputs):
+            return
+        for _ in range(_DRAWS_PER_TERM):
             extended = draft.copy()
             try:
                 self._add(extended, step, known)
@@ -179,6 +187,7 @@ class _Inventor:
             low, high = (-4, 5) if dtype.startswith("int") else rng.choice(_RANGES)
             if dtype.startswith("int") and rng.random() < 0.5:
                 low = 1
+            low, high = _RANGES_BY_NAME.get(argument.name, (low, high))
             options = [f"dtype: {value_text(dtype)}"] * (dtype != "float32")
             options += [f"low: {low}, high: {high}"] * (
                 (low, high) != _RANGES[0] and dtype != "bool"

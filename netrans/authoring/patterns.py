@@ -2,11 +2,13 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from netrans.datalog.expressions import spread_operand
+from netrans.datalog.parser import parse_file
+from netrans.datalog.program import Program
 from netrans.datalog.syntax import (
     ANONYMOUS,
     Body,
@@ -17,6 +19,7 @@ from netrans.datalog.syntax import (
     Field,
     Operator,
     Rule,
+    Text,
     Var,
     children,
     free_variables,
@@ -25,6 +28,7 @@ from netrans.datalog.syntax import (
 
 _PROPERTIES = ("const", "scalar", "uniform", "values", "shape", "rank", "dtype")
 _CALL_DEPTH = 6
+_CALLS = 200
 
 
 @dataclass(frozen=True)
@@ -47,17 +51,45 @@ class Pattern:
     """The values that `in` and `==` allow a variable."""
 
 
-def is_single_term(rule: Rule) -> bool:
-    """Whether the rule has one term and no guard, so that its examples follow from its pattern."""
-    match rule.body:
-        case (Operator(symbol="=", operands=(_, Call() as term)),):
-            return not any(isinstance(operand, Call) for operand in term.arguments)
-    return False
+class Library:
+    """What a call or a layer in a body may stand for."""
+
+    def __init__(self, program: Program, rules: Iterable[Rule]) -> None:
+        self._texts = {
+            (predicate.name, predicate.arity): [clause.span for clause in group]
+            for predicate, group in program.definitions.items()
+        }
+        self._clauses: dict[tuple[str, int], list[Clause]] = {}
+        self._lowerings: dict[tuple[str, int], list[Clause]] = {}
+        for rule in rules:
+            match rule:
+                case Rule(
+                    phase="lower", actions=(Operator(operands=(Var() as y, Call() as layer)),)
+                ):
+                    head = replace(layer, arguments=(y, *layer.arguments))
+                    if all(isinstance(spread_operand(x) or x, Var) for x in layer.arguments):
+                        clause = Clause(rule.span, head, rule.body)
+                        self._lowerings.setdefault(_key(head), []).append(clause)
+
+    def clauses(self, call: Call) -> Sequence[Clause]:
+        """Compiling keeps no syntax of clauses, but it does keep their text."""
+        if (key := _key(call)) not in self._clauses:
+            parsed = [parse_file(Text(x.file.name, x.text))[0] for x in self._texts.get(key, ())]
+            self._clauses[key] = [x for x in parsed if isinstance(x, Clause)]
+        return self._clauses[key]
+
+    def lowerings(self, layer: Call) -> Sequence[Clause]:
+        """A rule that builds one layer, read backwards, is a clause for it: `relu(Y, X) :- ...`."""
+        return self._lowerings.get(_key(layer), ())
 
 
-def pattern_of(rule: Rule, clauses: Sequence[Clause], rng: random.Random) -> Pattern:
+def _key(call: Call) -> tuple[str, int]:
+    return call.name, len(call.arguments)
+
+
+def pattern_of(rule: Rule, library: Library, rng: random.Random) -> Pattern:
     """One spelling of the rule: each call and each `or` is replaced by one of its alternatives."""
-    expander = _Expander(clauses, rng, rule.loose)
+    expander = _Expander(library, rng, rule.loose)
     for literal in rule.body:
         expander.add(literal, 0)
     pattern = expander.pattern
@@ -66,11 +98,12 @@ def pattern_of(rule: Rule, clauses: Sequence[Clause], rng: random.Random) -> Pat
 
 
 class _Expander:
-    def __init__(self, clauses: Sequence[Clause], rng: random.Random, loose: bool) -> None:
+    def __init__(self, library: Library, rng: random.Random, loose: bool) -> None:
         self.pattern = Pattern()
-        self._clauses = clauses
+        self._library = library
         self._rng = rng
         self._loose = loose
+        self._calls = 0
         self._numbers = itertools.count(1)
 
     def add(self, literal: Expr, depth: int) -> None:
@@ -88,20 +121,19 @@ class _Expander:
                 self.pattern.choices[name] = (value,)
             case Call(name=name, arguments=(Var(name=tensor), *_)) if name in _PROPERTIES:
                 self.pattern.hints.setdefault(tensor, {})[name] = literal.arguments[-1]
-            case Call() if depth < _CALL_DEPTH:
-                for part in self._inlined(literal):
-                    self.add(part, depth + 1)
+            case Call():
+                self._inline(literal, self._library.clauses(literal), depth)
 
-    def _inlined(self, call: Call) -> Body:
-        key = call.name, len(call.arguments)
-        alternatives = [x for x in self._clauses if (x.head.name, len(x.head.arguments)) == key]
-        if not alternatives:
-            return ()
+    def _inline(self, call: Call, alternatives: Sequence[Clause], depth: int) -> None:
+        self._calls += 1
+        if not alternatives or depth > _CALL_DEPTH or self._calls > _CALLS:
+            return
         clause = self._rng.choice(alternatives)
         names: dict[str, Expr] = {}
         equations: list[Expr] = []
         for parameter, argument in zip(clause.head.arguments, call.arguments, strict=True):
             argument = self._named(argument)
+            parameter, argument = (spread_operand(x) or x for x in (parameter, argument))
             if isinstance(parameter, Var) and parameter.name not in names:
                 names[parameter.name] = argument
             else:
@@ -109,13 +141,18 @@ class _Expander:
         for name, use in free_variables(*clause.body).items():
             names.setdefault(name, self._fresh(use))
         names.pop(ANONYMOUS, None)
-        return (*equations, *(_substituted(literal, names) for literal in clause.body))
+        for literal in (*equations, *(substituted(x, names) for x in clause.body)):
+            self.add(literal, depth + 1)
 
     def _term(self, outputs: Expr, term: Call) -> None:
         results = children(outputs) if is_operator(outputs, "[]") else (outputs,)
         inputs = tuple(map(self._operand, term.arguments))
-        step = Step(term.name, tuple(map(self._named, results)), inputs, term.fields, self._loose)
-        self.pattern.steps.append(step)
+        results = tuple(map(self._named, results))
+        layer = replace(term, arguments=(*results, *inputs))
+        if lowerings := self._library.lowerings(layer):
+            self._inline(layer, lowerings, 0)
+        else:
+            self.pattern.steps.append(Step(term.name, results, inputs, term.fields, self._loose))
 
     def _operand(self, operand: Expr) -> Expr:
         if not isinstance(operand, Call):
@@ -133,9 +170,9 @@ class _Expander:
         return Var(origin.span, f"T_{next(self._numbers)}")
 
 
-def _substituted(expr: Expr, names: Mapping[str, Expr]) -> Expr:
+def substituted(expr: Expr, names: Mapping[str, Expr]) -> Expr:
     def each(exprs: Body) -> Body:
-        return tuple(_substituted(x, names) for x in exprs)
+        return tuple(substituted(x, names) for x in exprs)
 
     match expr:
         case Var():
@@ -143,7 +180,7 @@ def _substituted(expr: Expr, names: Mapping[str, Expr]) -> Expr:
         case Operator():
             return replace(expr, operands=each(expr.operands))
         case Call():
-            fields = tuple(replace(x, value=_substituted(x.value, names)) for x in expr.fields)
+            fields = tuple(replace(x, value=substituted(x.value, names)) for x in expr.fields)
             return replace(expr, arguments=each(expr.arguments), fields=fields)
     return expr
 

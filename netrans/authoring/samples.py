@@ -6,16 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from netrans import functions, limits
+from netrans import functions
 from netrans.datalog.expressions import Env, Evaluator, evaluator, matcher, spread
 from netrans.datalog.flatten import check_functions
+from netrans.datalog.parser import examples_of
 from netrans.datalog.syntax import (
     ANONYMOUS,
     REST,
     Body,
     Call,
+    Example,
     Expr,
+    Rule,
     RuleError,
+    Span,
+    Text,
     children,
     free_variables,
     is_operator,
@@ -33,6 +38,7 @@ from netrans.tf.signatures import default_attrs, definition, op_names, signature
 from netrans.tf.source import Source
 
 DEFAULT_SHAPE = (2, 3, 4)
+_MOST_ELEMENTS = 2**24
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,12 @@ class Sample:
             protos.GraphDef.FromString(serialized), memoryview(b""), lambda: serialized
         )
         return replace(read, graph=Graph(read.graph.nodes, self.graph.inputs, self.graph.outputs))
+
+
+def parse_example(statement: str) -> Example:
+    span = Span(Text("example", statement), 0, len(statement))
+    (example,) = examples_of(Rule(span, "", (), (), examples=(span,)))
+    return example
 
 
 def build_sample(body: Body, seed: int = 0) -> Sample:
@@ -227,9 +239,9 @@ class _Builder:
             except ops.OpError as error:
                 if "depends on" not in error.reason:
                     raise
-        known = definition(node.op)
-        assert known
-        return (None,) * max(1, sum(output.tensors(node.attrs) for output in known.outputs))
+        declared = definition(node.op)
+        assert declared
+        return (None,) * max(1, sum(output.tensors(node.attrs) for output in declared.outputs))
 
     def _tensor(self, operand: Any) -> Tensor:
         result = operand if isinstance(operand, _Result) else self._const("const", operand)
@@ -281,8 +293,8 @@ def _domain(shape: Sequence[int], options: Mapping[str, Any]) -> Domain:
         raise ValueError(f"the options are dtype, low and high, not {min(unknown)}")
     if not all(isinstance(size, int) and size >= 0 for size in shape):
         raise ValueError("a shape is whole numbers, as in input(2, 3)")
-    if np.prod(shape, dtype=float) > limits.LIST_ITEMS:
-        raise ValueError(f"an example's tensor has at most {limits.LIST_ITEMS:,} elements")
+    if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
+        raise ValueError(f"an example's tensor has at most {_MOST_ELEMENTS:,} elements")
     domain = Domain(tuple(shape), **options)
     if np.dtype(domain.dtype).kind not in "biufc" or not domain.low <= domain.high:
         raise ValueError("random values need a numeric dtype, and low up to high")

@@ -1,24 +1,31 @@
-"""Tests rules on their examples, and on graphs invented from their patterns."""
+"""Tests rules on their examples, on variations of those, and on graphs from their patterns."""
 
+from __future__ import annotations
+
+import itertools
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from netrans.authoring.catalog import Catalog, Entry
 from netrans.authoring.invent import invent
-from netrans.authoring.patterns import is_single_term, pattern_of
-from netrans.authoring.samples import build_sample
-from netrans.authoring.trial import Trial
+from netrans.authoring.patterns import pattern_of
+from netrans.authoring.samples import Sample, build_sample, parse_example
+from netrans.authoring.trial import Trial, are_finite
+from netrans.authoring.variations import with_operands_swapped
 from netrans.datalog.parser import examples_of
-from netrans.datalog.syntax import Example, RuleError, Span, Text
-from netrans.errors import NetransError, Refusal
-from netrans.graph.model import Array, Tensor
+from netrans.datalog.syntax import Example, RuleError, Span
+from netrans.errors import NetransError
+from netrans.options import ModelOptions, PathLike
 
-_INVENTED = 3
-_ATTEMPTS = 40
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_ATTEMPTS_PER_GRAPH = 8
 
 
 @dataclass(frozen=True)
@@ -31,88 +38,150 @@ class RuleTest:
     failures: tuple[str, ...]
 
 
-class Case(NamedTuple):
-    """A converted graph, with inputs and the outputs that it must give for them."""
+def test_rules(
+    file: PathLike | None = None,
+    *,
+    only: Sequence[str] = (),
+    seed: int = 0,
+    tensorflow: bool = False,
+    **options: Unpack[ModelOptions],
+) -> list[RuleTest]:
+    """Tests this file's rules; or else the outside rules among the options; or else the shipped.
 
-    span: Span
+    The right numbers come from netrans's own kernels, or with `tensorflow` from TensorFlow.
+    """
+    catalog = Catalog(file, options)
+    return list(map(Tester(catalog, seed, tensorflow).test, catalog.subjects(only)))
+
+
+test_rules.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it
+
+
+class Case(NamedTuple):
+    """A graph to try a rule on."""
+
+    example: Example
     trial: Trial
-    feeds: dict[Tensor, Array]
-    expected: Sequence[Array]
+    invented_for: Entry | None = None
+
+    def error(self, reason: str) -> RuleError:
+        if self.invented_for is None:
+            return RuleError(self.example.span, reason)
+        graph = f"on this random graph:\n    {self.example.span.text}"
+        return RuleError(self.invented_for.syntax.span, f"{reason}, {graph}")
 
 
 class Tester:
+    __test__ = False
+
     def __init__(self, catalog: Catalog, seed: int = 0, tensorflow: bool = False) -> None:
         self._catalog = catalog
         self._seed = seed
         self._tensorflow = tensorflow
 
     def test(self, entry: Entry) -> RuleTest:
-        graphs, failures = 0, []
+        graphs = 0
+        failures: dict[Span, str] = {}
         for case in self.cases(entry):
-            if isinstance(case, Case):
-                graphs += 1
-                try:
-                    fault = case.trial.difference(case.expected, case.trial.actual(case.feeds))
-                except NetransError as error:
-                    fault = str(error)
-                failures += [case.span.point_at(fault)] if fault else []
+            if isinstance(case, RuleError):
+                failures.setdefault(case.span, str(case))
             else:
-                failures.append(str(case))
-        return RuleTest(entry.rule.name, graphs, tuple(failures))
+                graphs += 1
+                if fault := _wrong_numbers(case.trial):
+                    error = case.error(fault)
+                    failures.setdefault(error.span, str(error))
+        return RuleTest(entry.rule.name, graphs, tuple(failures.values()))
 
     def cases(self, entry: Entry) -> Iterator[Case | RuleError]:
-        """Each graph whose numbers are to be compared, or else what is wrong with it."""
+        """The converted graphs whose numbers are to be compared, and any other failures."""
         examples = examples_of(entry.syntax)
         for example in examples:
             try:
                 yield from self._written(entry, example)
-            except RuleError as error:
-                yield error
             except NetransError as error:
-                yield RuleError(example.span, str(error))
-        if not any(example.fires for example in examples):
-            invented = list(self._invented(entry))
-            yield from invented
-            if not invented:
-                message = "no random graph made this rule fire; give it a `fires` example"
-                yield RuleError(entry.syntax.span, message)
+                yield error if isinstance(error, RuleError) else RuleError(example.span, str(error))
+        yield from self._invented(entry, required=not any(x.fires for x in examples))
+
+    def matched(self, entry: Entry) -> Iterator[Case]:
+        """The valid graphs that the rule is meant for, whether or not it is chosen there."""
+        for example in examples_of(entry.syntax):
+            with suppress(NetransError):
+                trial = self._trial(entry, build_sample(example.body))
+                if example.fires and trial.may_match():
+                    yield Case(example, trial)
+        yield from itertools.islice(self._random_cases(entry), _random_graphs(entry))
 
     def _written(self, entry: Entry, example: Example) -> Iterator[Case]:
-        case = self._case(entry, example)
-        trial = case.trial
-        if trial.is_chosen != example.fires:
-            reason = trial.why_not_chosen() if example.fires else "it is chosen"
+        trial = self._trial(entry, build_sample(example.body, self._seed))
+        if all(x.dtype.kind == "f" and x.size and np.isnan(x).all() for x in trial.expected):
+            raise RuleError(example.span, "every result is NaN; give the inputs a low and a high")
+        if trial.dropped or trial.is_chosen != example.fires:
+            reason = trial.dropped or (
+                "it is chosen" if trial.is_chosen else trial.why_not_chosen()
+            )
             verb = "fire" if example.fires else "miss"
             raise RuleError(example.span, f"{entry.rule.name} should {verb}, but {reason}")
-        if example.fires or not isinstance(trial.layers, Refusal):
-            yield case
+        if example.fires or trial.converts:
+            yield Case(example, trial)
+        if example.fires:
+            varied = with_operands_swapped(build_sample(example.body, self._seed + 1))
+            if (trial := self._trial(entry, varied, self._seed + 1)).dropped:
+                raise RuleError(example.span, trial.dropped)
+            if trial.converts:
+                yield Case(example, trial)
 
-    def _invented(self, entry: Entry) -> Iterator[Case]:
-        rng = random.Random(f"{self._seed} {entry.rule.name}")
-        clauses = [] if is_single_term(entry.syntax) else self._catalog.clauses(entry.ruleset)
-        found = 0
-        for attempt in range(_ATTEMPTS):
-            body = invent(pattern_of(entry.syntax, clauses, rng), rng, attempt)
-            if not body:
-                continue
+    def _invented(self, entry: Entry, required: bool) -> Iterator[Case | RuleError]:
+        found, obstacle = 0, ""
+        for case in self._random_cases(entry):
+            trial = case.trial
             try:
-                case = self._case(entry, _parsed(entry, body))
-            except NetransError:
-                continue
-            if all(np.isfinite(x).all() for x in case.expected) and case.trial.is_chosen:
-                yield case
-                found += 1
-                if found == _INVENTED:
+                if not are_finite(trial.expected):
+                    continue
+                if trial.dropped:
+                    yield case.error(trial.dropped)
                     return
+                if not trial.is_chosen or not trial.converts:
+                    obstacle = trial.why_not_chosen()
+                    continue
+            except NetransError as error:
+                obstacle = obstacle or str(error)
+                continue
+            yield case
+            found += 1
+            if found == _random_graphs(entry):
+                return
+        if required and not found:
+            advice = f"on one, {obstacle}" if obstacle else "give it a `fires` example"
+            yield RuleError(entry.syntax.span, f"no random graph made this rule fire; {advice}")
 
-    def _case(self, entry: Entry, example: Example) -> Case:
-        sample = build_sample(example.body, self._seed)
-        trial = Trial(self._catalog, entry, sample, self._tensorflow)
-        feeds = sample.feeds(self._seed)
-        return Case(example.span, trial, feeds, trial.expected(feeds))
+    def _random_cases(self, entry: Entry) -> Iterator[Case]:
+        """Distinct graphs in which the rule's body has an answer."""
+        rng = random.Random(f"{self._seed} {entry.rule.name}")
+        library, seen = self._catalog.library(entry.ruleset), set()
+        for attempt in range(_ATTEMPTS_PER_GRAPH * _random_graphs(entry)):
+            body = invent(pattern_of(entry.syntax, library, rng), rng, attempt)
+            if body and body not in seen:
+                seen.add(body)
+                with suppress(NetransError):
+                    example = parse_example(f"fires {body}.")
+                    trial = self._trial(entry, build_sample(example.body, self._seed))
+                    if trial.may_match():
+                        yield Case(example, trial, entry)
+
+    def _trial(self, entry: Entry, sample: Sample, seed: int | None = None) -> Trial:
+        feeds = sample.feeds(self._seed if seed is None else seed)
+        return Trial(self._catalog, entry, sample, feeds, self._tensorflow)
 
 
-def _parsed(entry: Entry, body: str) -> Example:
-    text = Text(f"a random graph for {entry.rule.name}", f"fires {body}.")
-    (example,) = examples_of(replace(entry.syntax, examples=(Span(text, 0, len(text.content)),)))
-    return example
+def _random_graphs(entry: Entry) -> int:
+    """The shipped rules are many, and their examples were written with care."""
+    if entry.ruleset.outside:
+        return 16
+    return 2 if entry.syntax.examples else 4
+
+
+def _wrong_numbers(trial: Trial) -> str:
+    try:
+        return trial.fault()
+    except NetransError as error:
+        return str(error)
