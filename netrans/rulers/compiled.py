@@ -6,6 +6,7 @@ from typing import Any
 
 from netrans.datalog.program import Program
 from netrans.datalog.syntax import Rule
+from netrans.functions import PUBLIC
 from netrans.graph.facts import Facts
 from netrans.graph.match import collector_paused
 from netrans.graph.rules import CompiledRule, RuleSet, compile_rules
@@ -20,7 +21,7 @@ def ruleset_of(path: Path, public: Program) -> RuleSet:
     with collector_paused():
         database = read_database(path)
     rules = tuple(_Deferred(database, ruler, public) for ruler in database.rulers.values())
-    return RuleSet(public, rules, {}, functions_of([database]))
+    return RuleSet(public, rules, PUBLIC, functions_of([database]))
 
 
 def may_match(rule: CompiledRule, facts: Facts) -> bool:
@@ -44,6 +45,6 @@ class _Deferred(CompiledRule):
     def __getattr__(self, field: str) -> Any:
         if field not in CompiledRule.__dataclass_fields__:
             raise AttributeError(field)
-        _, (rule,) = compile_rules(self._public, self.name, [self.syntax], FUNCTIONS)
+        _, (rule,) = compile_rules(self._public, self.name, [self.syntax], (*PUBLIC, *FUNCTIONS))
         vars(self).update(vars(rule))
         return vars(self)[field]

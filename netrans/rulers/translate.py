@@ -19,6 +19,7 @@ from netrans.rulers.embedded import BLOB, GUARD, PARAMETER, SIZES
 from netrans.rulers.ruler import CONSTANT, End, Ruler, Setting, op_of
 
 PREFIX = "ruler:"
+_SCALED = ("instancenormalize", "layernormalize", "groupnormalize", "batchnorm_single")
 _NOWHERE = Span(Text("", ""), 0, 0)  # until the rule has its place in a listing
 
 
@@ -44,7 +45,7 @@ class _Translator:
         ruler, outputs = self._ruler, _by_alias(self._tensors)
         for alias, inputs in ruler.nodes.items():
             if op_of(alias) == CONSTANT:
-                yield from (Call(_NOWHERE, "const", (_var(x),)) for x in outputs[alias].values())
+                yield from (_function("const", _var(x)) for x in outputs[alias].values())
             else:
                 term = Call(_NOWHERE, op_of(alias), tuple([_var(self._tensors[x]) for x in inputs]))
                 yield _equation(outputs[alias], term)
@@ -71,11 +72,10 @@ class _Translator:
                 for i, x in enumerate(layer.inputs)
             ]
             parameters = self._fields(PARAMETER, alias, layer.parameters)
-            for field in parameters if layer.kind == "reshape" and names else ():
-                before = Call(_NOWHERE, "shape", (_var(names[0]),))
-                field.value = Call(_NOWHERE, SIZES, (field.value, before))
             blobs = self._fields(BLOB, alias, layer.blobs)
             term = Call(_NOWHERE, layer.kind, tuple(map(_var, names)), parameters, blobs)
+            if names:
+                _spell_out(term)
             if alias in outputs:
                 yield _equation(outputs[alias], term)
         for old, new in ruler.outputs.items():
@@ -94,8 +94,7 @@ class _Translator:
         )
 
     def _call(self, function: str, *path: str) -> Call:
-        arguments = (*map(_const, (self._ruler.name, *path)), _var(self._bindings))
-        return Call(_NOWHERE, function, arguments)
+        return _function(function, *map(_const, (self._ruler.name, *path)), _var(self._bindings))
 
     def _fresh(self, end: End) -> str:
         name = end.alias[0].upper() + end.alias[1:] + (f"_out{end.port}" if end.port else "")
@@ -103,6 +102,26 @@ class _Translator:
             name += "_"
         self._taken.add(name)
         return name
+
+
+def _spell_out(layer: Call) -> None:
+    """States what the vendor's layers leave implied, since netrans writes everything."""
+    sizes = _function("shape", layer.arguments[0])
+    if layer.name == "reshape":
+        for field in layer.fields:
+            field.value = _function(SIZES, field.value, sizes)
+    if layer.name == "groupnormalize":
+        for field in layer.blobs:
+            field.value = _function("reshape", field.value, _const((-1,)))
+    if layer.name in _SCALED:
+        channels = _list([Operator(_NOWHERE, "index", (sizes, _const(-1)))])
+        for name, neutral in (("scale", "ones"), ("bias", "zeros")):
+            if all(field.name != name for field in layer.blobs):
+                layer.blobs += (Field(_NOWHERE, name, _function(neutral, channels)),)
+
+
+def _function(name: str, *arguments: Expr) -> Call:
+    return Call(_NOWHERE, name, arguments)
 
 
 def _by_alias(variables: Mapping[End, str]) -> dict[str, dict[int, str]]:

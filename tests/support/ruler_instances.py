@@ -17,7 +17,9 @@ ATTRIBUTES = {
     "Conv3DBackpropInputV2": 'strides: [1, 1, 1, 1, 1], padding: "SAME"',
     **dict.fromkeys(("Mean", "Sum", "Max"), "keep_dims: true"),
     **dict.fromkeys(("FusedBatchNorm", "FusedBatchNormV3"), "is_training: false"),
-    **dict.fromkeys(("MaxPool", "AvgPool", "MaxPoolWithArgmax"), f'ksize: [1, 2, 2, 1], {UNIT}"VALID"'),
+    **dict.fromkeys(
+        ("MaxPool", "AvgPool", "MaxPoolWithArgmax"), f'ksize: [1, 2, 2, 1], {UNIT}"VALID"'
+    ),
     "MaxPool3D": 'ksize: [1, 2, 2, 2, 1], strides: [1, 1, 1, 1, 1], padding: "VALID"',
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), "block_size: 2"),
     "MirrorPad": 'mode: "REFLECT"',
