@@ -47,7 +47,7 @@ def test_a_right_rule_is_used(mine, caplog, example, rule):
     [
         (
             "Y = Relu(X)",
-            "Y = Relu(X) => Y = clipbyvalue(X, clip_value_min: 0, clip_value_max: 9999)",
+            "Y = Relu(X) => Y = minimum(relu(X), 9999)",
         ),
         ("Y = Abs(X), X = input(9, low: 0)", "Y = Abs(X) => Y = X"),
         ("Y = Abs(input())", "Y = Abs(X) => Y = relu(X)"),
@@ -63,7 +63,7 @@ def test_a_right_rule_is_used(mine, caplog, example, rule):
         ),
         (
             f"Y = {FAKE_QUANT}",
-            f"Y = {FAKE_QUANT} => Y = clipbyvalue(X, clip_value_min: -6.0235, clip_value_max: 5.9765)",
+            f"Y = {FAKE_QUANT} => Y = minimum(maximum(X, -6.0235), 5.9765)",
         ),
         (
             f"Y = GatherV2(input(500), {INDICES}, 0)",

@@ -8,8 +8,8 @@ import numpy as np
 
 from netrans import limits
 
-ITEM_BYTES = 64
-"""What a Python object in a list is taken to cost."""
+ITEM_BYTES = 256
+"""What a Python object in a list is taken to cost: more than its size, since it is slow too."""
 ELEMENT_BYTES = 8
 _INTEGER_BITS = 128
 _READS_PER_CONSTANT = 32  # how often code may go over a constant that it was given

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from netrans import limits
 from netrans.graph.model import Array
 from netrans.rulers.allowlist import ATTRIBUTES
 from netrans.rulers.budget import ELEMENT_BYTES, ITEM_BYTES, Budget
@@ -116,7 +117,7 @@ class StandIns:
         if any(isinstance(x, np.ndarray) and x.ndim for x in (left, right)):
             left, right = (x if np.isscalar(x) else self.array(x) for x in (left, right))
             self._budget.spend_on_shape(np.broadcast_shapes(np.shape(left), np.shape(right)))
-        elif symbol is not ast.Add or isinstance(left, _NUMPY) or isinstance(right, _NUMPY):
+        elif symbol not in (ast.Add, ast.Mult):
             _refuse_nested_arrays(leaves)
         if any(isinstance(x, _NUMPY) for x in leaves) and any(isinstance(x, str) for x in leaves):
             raise TypeError("strings and arrays do not mix")
@@ -162,7 +163,9 @@ class StandIns:
 
     def _filled(self, value: int, shape: Any, dtype: Any = "float64") -> Array:
         sizes = self.array(shape).ravel()
-        self._budget.spend_on_shape(sizes[: np.iinfo("int8").max], _numeric(dtype).itemsize)
+        if len(sizes) > limits.TENSOR_RANK:
+            raise ValueError(f"an array has at most {limits.TENSOR_RANK} axes")
+        self._budget.spend_on_shape(sizes, _numeric(dtype).itemsize)
         return np.full(shape, value, dtype)
 
     def _reshape(self, a: Any, shape: Any = None, newshape: Any = None) -> Array:
@@ -241,4 +244,4 @@ def _numeric(dtype: Any) -> np.dtype[Any]:
 def _refuse_nested_arrays(leaves: Iterable[Any]) -> None:
     """Comparing them could broadcast to any size, and would fail afterwards anyway."""
     if any(isinstance(leaf, np.ndarray) and leaf.size > 1 for leaf in leaves):
-        raise TypeError("arrays inside lists cannot be compared or multiplied")
+        raise TypeError("arrays inside lists cannot be compared")

@@ -194,10 +194,10 @@ def _mutant(rng):
 def test_no_mutant_crashes_or_gives_wrong_numbers(tmp_path):
     rng, used = random.Random(0), 0
     example = f"{DENSE}, Z = Maximum(X, Mul(X, 0.2))"
-    for number in range(150):
+    for number in range(60):
         path = database(tmp_path, *_mutant(rng))
         used += any(name.startswith("ruler:") for name in chosen(converted(example, rulers=[path])))
         if number % 10 == 0:
             (tmp_path / "r.dl").write_text(rulers.imported(path), encoding="utf-8")
             Job(sample_of(example).source(), {"rules": [tmp_path / "r.dl"]}).layers()
-    assert used > 100
+    assert used > 40

@@ -44,9 +44,10 @@ def test_an_expression_means_what_it_means_in_python(source):
 
 def test_statements():
     source = (
-        "'Finds the first size above 2.' / import functools / import numpy as np / "
+        "'Finds the first size above 4.' / import functools / import numpy as np / "
         "sizes = [1, 3, 5] / sizes.append(7) / sizes.pop(0) / found = np.zeros(2) / "
-        "for i, size in enumerate(sizes): /  if size > 4: /   found[0] = i /   break /  else: /   pass / "
+        "for i, size in enumerate(sizes): /  if size > 4: /   found[0] = i /   break / "
+        " else: /   pass / "
         "return found.tolist(), functools.reduce(lambda a, b: a * b, sizes)"
     )
     assert run(source) == ([1, 0], 105)
@@ -136,8 +137,8 @@ def test_misuse_is_an_error(source):
         *("[0] * 9999999999", "np.int32(999999999) * [0]", "'a' * 9999999999"),
         *("list(range(9999999999))", "max(range(9999999999))", "np.array(range(999999999))"),
         *("np.zeros((99999, 99999))", "np.ones((99999, 1)) + np.ones(99999)"),
-        *("np.ones((99999, 1)) == [0] * 99999", "np.zeros((999999999, 0)).tolist()"),
-        *("np.ones((1, 99999))[[0] * 99999]", "np.split(np.zeros(0), 999999999)"),
+        *("np.ones((99999, 1)) == [0] * 9999", "np.zeros((999999999, 0)).tolist()"),
+        *("np.ones((1, 99999))[[0] * 9999]", "np.split(np.zeros(0), 999999999)"),
         *("np.array([np.ones(999999)] * 999)", "[np.ones(999999) for i in range(999)]"),
         "('a' * 9999).join(['b'] * 99999)",
         "for i in range(999): print(i) / return 1",
