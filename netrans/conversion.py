@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from netrans.collector import collector_paused
 from netrans.errors import NetransError
 from netrans.job import Job
 from netrans.model import Model
@@ -17,4 +18,5 @@ def convert(model: PathLike, *, optimize: int = 1, **options: Unpack[ModelOption
     """The model as ACU layers. Raises Refusal, naming every node in the way, or NetransError."""
     if optimize not in LEVELS:
         raise NetransError(f"the optimization level is 0, 1 or 2, not {optimize}")
-    return Model(Job(model, options).layers(optimize))
+    with collector_paused():
+        return Model(Job(model, options).layers(optimize))

@@ -167,7 +167,7 @@ class _Draft:
         layer = make_layer(local_name, name, tensors, types, parameters, arrays, outputs)
         if kind and kind.is_identity(layer, types):
             return inputs[0]
-        if layer.blobs:
+        if layer.blobs and self._graph.is_quantized:
             layer.quantization = self._grids_of(layer)
         self.fragment.layers.append(layer)
         return _Result(layer.outputs, tuple(filter(None, layer.types)))

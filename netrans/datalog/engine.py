@@ -5,7 +5,7 @@ Python, so no text is ever loaded, no float rounded, and no variable repeats wit
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pyDatalog import Logic
@@ -22,7 +22,7 @@ class Step(NamedTuple):
 
     reads: tuple[str, ...]
     binds: tuple[str, ...]
-    answers: Callable[[Row], Iterable[Row]]
+    answers: Callable[[Row], list[Row]]
 
 
 class Engine:

@@ -1,6 +1,7 @@
 """Expressions and patterns, compiled to closures over an environment of variables."""
 
 from collections.abc import Callable, Iterable, Mapping
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,8 +29,7 @@ CallCompiler: TypeAlias = Callable[[Call], Evaluator]
 def evaluator(expr: Expr, functions: Functions, calls: CallCompiler | None = None) -> Evaluator:
     """`calls`, if given, takes over the calls whose results the expression passes on unchanged."""
     if isinstance(expr, Var):
-        name = expr.name
-        return lambda env: env[name]
+        return itemgetter(expr.name)
     if isinstance(expr, Const):
         value = expr.value
         return lambda _: value
@@ -37,6 +37,8 @@ def evaluator(expr: Expr, functions: Functions, calls: CallCompiler | None = Non
         if calls:
             return calls(expr)
         function, arguments = functions[expr.name], spread(expr.arguments, functions)
+        if len(expr.arguments) == 1 and isinstance(only := expr.arguments[0], Var):
+            return lambda env: function(env[only.name])
         return lambda env: function(*arguments(env))
     assert isinstance(expr, Operator), "aggregates are hoisted out of expressions"
     if expr.symbol == "[]":
@@ -59,6 +61,9 @@ def spread(
         for item in items
         for inner in [spread_operand(item)]
     ]
+    if not any(is_spread for _, is_spread in parts):
+        plain_parts = [part for part, _ in parts]
+        return lambda env: tuple([part(env) for part in plain_parts])
 
     def evaluate(env: Env) -> tuple[Any, ...]:
         values: list[Any] = []
@@ -165,6 +170,9 @@ def _list_matcher(pattern: Operator, bound: set[str], functions: Functions) -> M
             value = (*value[:at], value[at:end], *value[end:])
         if len(value) != len(parts):
             return False
-        return all(part(item, env) for part, item in zip(parts, value, strict=True))
+        for part, item in zip(parts, value, strict=False):  # noqa: SIM110 (a generator is slower)
+            if not part(item, env):
+                return False
+        return True
 
     return matches

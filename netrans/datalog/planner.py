@@ -16,8 +16,8 @@ from netrans.datalog.goals import (
     Test,
     Unify,
 )
-from netrans.datalog.relations import FEW, GUARD, SCAN, UNIQUE, Relation
-from netrans.datalog.syntax import Var
+from netrans.datalog.relations import FEW, FEW_ROWS, GUARD, SCAN, UNIQUE, Relation
+from netrans.datalog.syntax import Const, Var
 
 Definitions: TypeAlias = Mapping[Predicate, Sequence[Definition]]
 Cycles: TypeAlias = Mapping[Predicate, tuple[Predicate, ...]]
@@ -27,6 +27,7 @@ _NEVER = math.inf
 _MEMBER = FEW + 1
 _CALL = 0.1  # a predicate costs a little more than the lookups in it
 _RECURSION = 1e6
+_LONG_LIST = 1e5  # better tested than tried item by item
 _STARTS_TRIED = 6
 
 
@@ -168,7 +169,10 @@ class Planner:
             case Member():
                 ready = goal.direction.needs <= bound
                 if ready and not goal.variables <= bound:
-                    return _MEMBER
+                    items = goal.direction.value
+                    listed = items.value if isinstance(items, Const) else ()
+                    is_long = isinstance(listed, tuple) and len(listed) > FEW_ROWS
+                    return _LONG_LIST if is_long else _MEMBER
         return GUARD if ready else _NEVER
 
     def _lookup_cost(self, key: Predicate | Term, mode: Mode) -> float:
@@ -191,4 +195,6 @@ class Planner:
             return SCAN + scans
         if len(mode) == predicate.arity:
             return GUARD
+        if not mode and len(costs) > FEW_ROWS:
+            return _LONG_LIST
         return min(max([UNIQUE, *costs]) + _CALL, SCAN)

@@ -8,7 +8,7 @@ from netrans import limits
 from netrans.datalog.flatten import Flattener, answer_variables
 from netrans.datalog.goals import Definition, Lookup, Mode, Predicate, Summary, is_hidden
 from netrans.datalog.planner import Cycles, Definitions, Plan, Planner
-from netrans.datalog.relations import Table
+from netrans.datalog.relations import UNIQUE, Table
 from netrans.datalog.syntax import (
     ANONYMOUS,
     Body,
@@ -78,13 +78,23 @@ class Program:
         return program, queries
 
     def _check_safety(self, predicates: Iterable[Predicate], queries: list[Definition]) -> None:
-        anything = Table([(0,), (1,)])
+        anything = _AnyRelation()
         planner = Planner(self.definitions, self.cycles, lambda _: anything)
         for query in queries:
             check_plan(planner, query, planner.plan(query, ()))
         for predicate in predicates:
             for clause, plan in planner.plans(predicate, tuple(range(predicate.arity))):
                 check_plan(planner, clause, plan)
+
+
+class _AnyRelation(Table):
+    """Stands for the database while clauses are checked: it has rows for every lookup."""
+
+    def is_empty(self) -> bool:
+        return False
+
+    def cost(self, mode: Mode) -> float:
+        return UNIQUE
 
 
 def check_plan(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol, TypeAlias
 
 from netrans.datalog.goals import Mode, Predicate, Term
-from netrans.datalog.values import Row
+from netrans.datalog.values import Row, picker
 
 Finder: TypeAlias = Callable[[Row], Iterable[Row]]
 """From the values of the bound columns to the whole rows that have them."""
@@ -14,6 +14,7 @@ GUARD = 0.0  # at most one row, and no join
 UNIQUE = 1.0  # about one row
 FEW = 2.0
 SCAN = 10.0  # plus the number of rows
+FEW_ROWS = 8
 
 
 class Relation(Protocol):
@@ -54,17 +55,21 @@ class Table:
         return not self.rows
 
     def cost(self, mode: Mode) -> float:
-        return FEW if mode else scan_cost(len(self.rows))
+        rows_per_key = len(self.rows) / max(len(self._index(mode)), 1)
+        return FEW if mode and rows_per_key <= FEW_ROWS else scan_cost(rows_per_key)
 
     def finder(self, mode: Mode) -> Finder:
-        if mode not in self._indexes:
-            index: dict[Row, list[Row]] = {}
-            for row in self.rows:
-                index.setdefault(tuple([row[i] for i in mode]), []).append(row)
-            self._indexes[mode] = index
-        find = self._indexes[mode].get
+        find = self._index(mode).get
         return lambda key: find(key, ())
 
+    def _index(self, mode: Mode) -> dict[Row, list[Row]]:
+        if mode not in self._indexes:
+            index: dict[Row, list[Row]] = {}
+            for key, row in zip(map(picker(mode), self.rows), self.rows, strict=True):
+                index.setdefault(key, []).append(row)
+            self._indexes[mode] = index
+        return self._indexes[mode]
 
-def scan_cost(rows: int) -> float:
+
+def scan_cost(rows: float) -> float:
     return UNIQUE if rows <= 1 else SCAN + rows

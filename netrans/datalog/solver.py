@@ -6,7 +6,7 @@ so calls are tabled here, and recursive predicates run semi-naively to their fix
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from netrans.datalog.engine import Engine, Step
@@ -17,7 +17,7 @@ from netrans.datalog.program import Program, check_plan
 from netrans.datalog.relations import Database, Finder, Table
 from netrans.datalog.steps import FinderOf, StepBuilder
 from netrans.datalog.syntax import RuleError, Span
-from netrans.datalog.values import Row
+from netrans.datalog.values import Row, picker
 
 
 class Solver:
@@ -28,6 +28,7 @@ class Solver:
         self._functions = functions
         self._engine = Engine()
         self._finders: dict[tuple[Predicate | Term, Mode], Finder] = {}
+        self._complete: dict[Predicate, Table] = {}
         self._fixed_points: dict[tuple[Any, Mode], Callable[[Row], dict[Predicate, Table]]] = {}
         self._queries: dict[tuple[Definition, Mode], Callable[[Row], list[Row]]] = {}
 
@@ -49,6 +50,8 @@ class Solver:
         given = [clause.head[i] for i in mode]
         wanted = [name for name in clause.head if name not in given]
         steps = StepBuilder(self._functions, finder).steps(plan, given, wanted)
+        if called and len(steps) > 1:
+            steps[0] = steps[0]._replace(answers=functools.lru_cache(1)(steps[0].answers))
         if called and len(steps) == 1:
             (step,) = steps
             wanted = list(step.binds)
@@ -57,10 +60,13 @@ class Solver:
             ask = self._limited(clause.span, given, wanted, steps)
         else:
             ask = self._engine.query(given, wanted, steps)
+        if called and len(steps) > 1:
+            ask = _unless_hopeless(steps[0], given, ask)
         order = [[*given, *wanted].index(name) for name in clause.head]
         if order == sorted(order):
             return ask
-        return lambda key: [tuple([row[i] for i in order]) for row in ask(key)]
+        in_order = picker(order)
+        return lambda key: list(map(in_order, ask(key)))
 
     def _limited(
         self, span: Span, given: list[str], wanted: list[str], steps: list[Step]
@@ -68,9 +74,9 @@ class Solver:
         """A query with one more literal, which counts the answers as they come."""
         counter = itertools.count()
 
-        def count(_: Row) -> Iterator[Row]:
+        def count(_: Row) -> list[Row]:
             self._check_size(span, next(counter))
-            yield ()
+            return [()]
 
         query = self._engine.query(given, wanted, [*steps, Step(tuple(wanted), (), count)])
 
@@ -101,9 +107,17 @@ class Solver:
             self._compile(clause, mode, plan, self._finder, called=True)
             for clause, plan in self.planner.plans(key, mode)
         ]
-        return functools.cache(
-            lambda values: list({row: None for clause in clauses for row in clause(values)})
-        )
+
+        @functools.cache
+        def find(values: Row) -> Iterable[Row]:
+            if key in self._complete:
+                return self._complete[key].finder(mode)(values)
+            rows = {row: None for clause in clauses for row in clause(values)}
+            if not mode:
+                self._complete[key] = Table(rows)
+            return rows
+
+        return find
 
     def _recursive(self, predicate: Predicate, mode: Mode) -> Finder:
         cycle, narrow = self._program.cycles[predicate], self.planner.passed_on(predicate, mode)
@@ -159,5 +173,13 @@ class Solver:
 
 def _without_joins(step: Step, given: list[str]) -> Callable[[Row], list[Row]]:
     """A helper predicate of one literal has nothing to join, so it is called directly."""
-    reads = [given.index(name) for name in step.reads]
-    return lambda key: [key + row for row in step.answers(tuple([key[i] for i in reads]))]
+    reads = picker([given.index(name) for name in step.reads])
+    return lambda key: [key + row for row in step.answers(reads(key))]
+
+
+def _unless_hopeless(
+    first: Step, given: list[str], ask: Callable[[Row], list[Row]]
+) -> Callable[[Row], list[Row]]:
+    """Most calls fail at their first literal, which is far cheaper to try than a whole query."""
+    reads = picker([given.index(name) for name in first.reads])
+    return lambda key: ask(key) if first.answers(reads(key)) else []

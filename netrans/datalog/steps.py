@@ -1,16 +1,16 @@
 """Turns a plan into the engine's literals: each lookup, with the guards that follow it."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from netrans.datalog.engine import Step
-from netrans.datalog.expressions import Env, Functions, evaluator, matcher
+from netrans.datalog.expressions import Env, Functions, evaluator, matcher, spread
 from netrans.datalog.goals import Goal, Lookup, Member, Mode, Predicate, Summary, Term, Test, Unify
 from netrans.datalog.planner import Plan
 from netrans.datalog.relations import GUARD, Finder
-from netrans.datalog.syntax import Var
-from netrans.datalog.values import NO_VALUE, Row, plain, sort_key, truth
+from netrans.datalog.syntax import Const, Var
+from netrans.datalog.values import NO_VALUE, Row, picker, plain, sort_key, truth
 
 Guard: TypeAlias = Callable[[Env], bool]
 Choices: TypeAlias = tuple[Callable[[Env], Iterable[Any]], Callable[[Any, Env], bool]]
@@ -65,8 +65,10 @@ class StepBuilder:
         candidates, bind = self._choices(lead, bound)
         guards = [self._guard(goal, bound) for goal in goals]
 
-        def answers(values: Row) -> Iterator[Row]:
-            env = dict(zip(reads, values, strict=True))
+        result = picker(binds)
+
+        def answers(values: Row) -> list[Row]:
+            env, rows = dict(zip(reads, values, strict=False)), []
             for candidate in candidates(env):
                 try:
                     if not bind(candidate, env):
@@ -75,9 +77,10 @@ class StepBuilder:
                         if not guard(env):
                             break
                     else:
-                        yield tuple([env[name] for name in binds])
+                        rows.append(result(env))
                 except NO_VALUE:
                     continue
+            return rows
 
         return Step(reads, binds, answers)
 
@@ -100,7 +103,9 @@ class StepBuilder:
     def _lookup(self, goal: Lookup, bound: set[str]) -> Choices:
         mode = goal.mode(bound)
         find = self._finder(goal, goal.relation, mode)
-        key = [evaluator(goal.arguments[i], self._functions) for i in mode]
+        known = [goal.arguments[i] for i in mode]
+        names = [column.name for column in known if isinstance(column, Var)]
+        key = picker(names) if len(names) == len(known) else spread(known, self._functions)
         fresh: dict[str, int] = {}
         repeats = []
         for i, column in enumerate(goal.arguments):
@@ -114,7 +119,7 @@ class StepBuilder:
                 env[name] = row[i]
             return not repeats or all(row[i] == row[j] for i, j in repeats)
 
-        return (lambda env: find(tuple([part(env) for part in key]))), bind
+        return (lambda env: find(key(env))), bind
 
     def _guard(self, goal: Goal, bound: set[str]) -> Guard:
         if isinstance(goal, Test):
@@ -124,6 +129,8 @@ class StepBuilder:
             direction = next(each for each in goal.directions if each.needs <= bound)
             value = evaluator(direction.value, self._functions)
             matches = matcher(direction.pattern, bound, self._functions)
+            if isinstance(direction.value, Var | Const):
+                return lambda env: matches(value(env), env)
             return lambda env: matches(_as_fact(value(env)), env)
         if isinstance(goal, Summary):
             return self._summary(goal, bound)
@@ -138,15 +145,15 @@ class StepBuilder:
         return holds
 
     def _summary(self, goal: Summary, bound: set[str]) -> Guard:
-        given, known = goal.given, len(goal.given)
+        key, known = picker(goal.given), len(goal.given)
         find = self._finder(goal, goal.predicate, tuple(range(known)))
         if goal.result is None:
-            return lambda env: not find(tuple([env[name] for name in given]))
+            return lambda env: not find(key(env))
         aggregate = _AGGREGATES[goal.kind]
         matches = matcher(Var(goal.origin.span, goal.result), bound, self._functions)
 
         def summarize(env: Env) -> bool:
-            rows = find(tuple([env[name] for name in given]))
+            rows = find(key(env))
             ordered = sorted(rows, key=lambda row: sort_key((row[known + 1 :], row[known])))
             return matches(aggregate([row[known] for row in ordered]), env)
 

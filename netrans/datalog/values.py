@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +23,7 @@ def plain(value: Any) -> Hashable:
 
     A float32 becomes the shortest decimal that rounds to it, so that a rule may say 0.1.
     """
-    if type(value) in _ATOMS:
+    if type(value) in _ATOMS or (type(value) is tuple and _ATOMS.issuperset(map(type, value))):
         return value  # type: ignore[no-any-return]
     if isinstance(value, np.ndarray):
         check_length(value.size)
@@ -44,6 +44,14 @@ def plain(value: Any) -> Hashable:
 def check_length(items: int) -> None:
     if items > limits.LIST_ITEMS:
         raise OverflowError(f"a list of more than {limits.LIST_ITEMS:,} items")
+
+
+def picker(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
+    """Like `itemgetter`, but always gives a tuple."""
+    if len(keys) == 1:
+        (key,) = keys
+        return lambda items: (items[key],)
+    return operator.itemgetter(*keys) if keys else lambda _: ()
 
 
 def truth(value: Any) -> bool:

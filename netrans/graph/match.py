@@ -1,12 +1,12 @@
 """Finds every match of every rule. Each is a candidate, until selection decides."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from netrans.collector import collector_paused as collector_paused
+from netrans.datalog.values import picker
 from netrans.graph.facts import Facts
 from netrans.graph.model import CONSTANT_BLOB, INPUT_OPS, Graph, Node, Tensor, node_name
 from netrans.graph.rules import CompiledRule, RuleSet
@@ -73,13 +73,13 @@ def _matches(
     graph: Graph, ruleset: RuleSet, rule: CompiledRule, rows: list[tuple[Any, ...]]
 ) -> Iterator[Match]:
     seen = set()
+    head = rule.query.head
+    effect_of, outputs_of = (picker([*map(head.index, x)]) for x in (rule.used, rule.outputs))
     for row in reversed(rows):  # pyDatalog answers last first; this keeps operands in order
-        bindings = dict(zip(rule.query.head, row, strict=True))
-        effect = tuple([bindings[name] for name in rule.used])
-        if effect not in seen:
+        if (effect := effect_of(row)) not in seen:
             seen.add(effect)
-            if outputs := tuple(tensors_in(graph, [bindings[name] for name in rule.outputs])):
-                yield Match(graph, ruleset, rule, bindings, outputs)
+            if outputs := tuple(tensors_in(graph, outputs_of(row))):
+                yield Match(graph, ruleset, rule, dict(zip(head, row, strict=True)), outputs)
 
 
 def tensors_in(graph: Graph, values: Iterable[Any]) -> Iterator[Tensor]:
@@ -88,15 +88,3 @@ def tensors_in(graph: Graph, values: Iterable[Any]) -> Iterator[Tensor]:
             yield from tensors_in(graph, value)
         elif isinstance(value, str) and node_name(value) in graph.nodes:
             yield value
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Solving makes millions of small objects; collecting meanwhile would double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

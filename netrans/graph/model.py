@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ class TensorType(NamedTuple):
 
     @classmethod
     def of(cls, array: Array) -> "TensorType":
-        return cls(array.shape, array.dtype.name)
+        return cls(array.shape, _dtype_name(array.dtype))
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
@@ -71,6 +71,8 @@ class Node:
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
+        if len(self.types) == 1:
+            return (f"{self.name}:0",)
         return tuple([f"{self.name}:{port}" for port in range(len(self.types))])
 
 
@@ -119,6 +121,11 @@ class Graph:
         return self.nodes[name].quantization.get(port)
 
     @cached_property
+    def is_quantized(self) -> bool:
+        """Whether any tensor or blob has a grid."""
+        return any(node.quantization for node in self)
+
+    @cached_property
     def readers(self) -> Mapping[Tensor, list[Node]]:
         """The nodes that read each tensor, once per edge. An unread tensor is absent."""
         readers: dict[Tensor, list[Node]] = {}
@@ -126,6 +133,11 @@ class Graph:
             for tensor in node.inputs:
                 readers.setdefault(tensor, []).append(node)
         return readers
+
+
+@cache
+def _dtype_name(dtype: Any) -> str:
+    return str(dtype.name)  # NumPy works this out anew each time, in Python
 
 
 def node_name(tensor: Tensor) -> str:

@@ -1,12 +1,13 @@
 """The relation behind a term: the nodes of one op, with their edges and attributes as columns."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from netrans.datalog.goals import Mode, Ports, Term
 from netrans.datalog.relations import FEW, UNIQUE, Finder, Table, scan_cost
 from netrans.datalog.syntax import REST
-from netrans.datalog.values import Row
+from netrans.datalog.values import Row, picker
 from netrans.graph.model import Graph, Node, Tensor
 from netrans.graph.signature import Signature, Vocabulary
 
@@ -23,6 +24,7 @@ class OpIndex:
         self._vocabulary = vocabulary
         self._signatures: dict[str, Signature] = {}
         self._stated: dict[Node, frozenset[str]] = {}
+        self._producers: dict[str, dict[Tensor, Node]] = {}
         self._families: dict[str, list[Node]] = {}
         for node in graph:
             self._families.setdefault(self.signature(node.op).family, []).append(node)
@@ -37,6 +39,12 @@ class OpIndex:
         if op == ANY_OP:
             return list(self.graph)
         return self._families.get(self.signature(op).family, ())
+
+    def producers(self, op: str) -> dict[Tensor, Node]:
+        """The nodes of an op, by their first outputs."""
+        if op not in self._producers:
+            self._producers[op] = {f"{node.name}:0": node for node in self.nodes(op)}
+        return self._producers[op]
 
     def stated(self, node: Node) -> frozenset[str]:
         """The attributes that a term must name in order to match the node."""
@@ -56,6 +64,7 @@ class TermRelation:
         self._term = term
         self._nodes = index.nodes(term.op)
         self._named = frozenset(term.attrs)
+        self._rows = functools.cache(self.rows)
 
     def is_empty(self) -> bool:
         return not self._nodes
@@ -67,16 +76,13 @@ class TermRelation:
 
     def finder(self, mode: Mode) -> Finder:
         if not mode or mode[0] != 0 or self._term.outputs.spread == 0:
-            return Table(row for node in self._nodes for row in self.rows(node)).finder(mode)
-        # Most lookups go from a tensor to its producer, which needs no index.
-        signature, nodes = self._index.signature, self._index.graph.nodes
-        family = None if self._term.op == ANY_OP else signature(self._term.op).family
+            return Table(row for node in self._nodes for row in self._rows(node)).finder(mode)
+        # Most lookups go from a tensor to its producer, so other nodes' rows are never made.
+        producers, columns = self._index.producers(self._term.op), picker(mode)
 
         def find(key: Row) -> Iterable[Row]:
-            node = nodes.get(key[0].rpartition(":")[0]) if isinstance(key[0], str) else None
-            if node is None or (family and signature(node.op).family != family):
-                return ()
-            return [row for row in self.rows(node) if tuple([row[i] for i in mode]) == key]
+            node = producers.get(key[0])
+            return [row for row in self._rows(node) if columns(row) == key] if node else ()
 
         return find
 
@@ -89,10 +95,13 @@ class TermRelation:
         if results is None or operands is None or not self._accounts_for(node):
             return []
         signature = self._index.signature(node.op)
-        details = tuple([self._attr(node, name, signature) for name in term.attrs])
-        if ... in details:
-            return []
-        details += tuple([self._blob(node, name) for name in term.blobs])
+        details: Row = ()
+        if term.attrs:
+            details = tuple([self._attr(node, name, signature) for name in term.attrs])
+            if ... in details:
+                return []
+        if term.blobs:
+            details += tuple([self._blob(node, name) for name in term.blobs])
         rows = [results + operands + details]
         if signature.commutes and len(node.inputs) == 2 and node.inputs[0] != node.inputs[1]:
             rows.append(results + (_columns(node.inputs[::-1], term.inputs) or ()) + details)
@@ -105,15 +114,15 @@ class TermRelation:
             return True
         if term.blobs and REST not in term.blobs and not node.blobs.keys() <= set(term.blobs):
             return False
-        return REST in self._named or self._index.stated(node) <= self._named
+        return not node.attrs or REST in self._named or self._index.stated(node) <= self._named
 
     def _attr(self, node: Node, name: str, signature: Signature) -> Any:
         if name == OP and self._term.op == ANY_OP:
             return node.op
         if name != REST:
             return node.attrs.get(name, signature.defaults.get(name, ...))
-        others = node.attrs.keys() - self._named - signature.exempt
-        return tuple([(other, node.attrs[other]) for other in sorted(others)])
+        left_out = self._named | signature.exempt
+        return tuple(sorted([pair for pair in node.attrs.items() if pair[0] not in left_out]))
 
     def _blob(self, node: Node, name: str) -> Any:
         if name != REST:
