@@ -11,7 +11,7 @@ from netrans.acu.quantization import complete, settle, with_coded_inputs
 from netrans.errors import Blocker, Refusal
 from netrans.graph.model import Graph, Quantization
 from netrans.graph.rules import RuleSet
-from netrans.lowering import Lowering, cut_of, lower
+from netrans.lowering import Lowering, cut_of, lower, validation_for
 from netrans.options import ModelOptions, Options, PathLike
 from netrans.rulebook import rules_in_force
 from netrans.tf.containers import read_model
@@ -68,5 +68,6 @@ class Job:
 
     def layers(self, level: int = 1, input_grids: Sequence[Quantization] = ()) -> Graph:
         """The finished model. With `input_grids`, its inputs take codes on those grids."""
-        graph = optimize(settle(self.lowered), self.rulesets, level, self.options.target)
+        validate = validation_for(self.options)
+        graph = optimize(settle(self.lowered), self.rulesets, level, self.options.target, validate)
         return complete(with_coded_inputs(graph, input_grids))
