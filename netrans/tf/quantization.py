@@ -10,6 +10,7 @@ from netrans.graph.model import Array, Node, Quantization
 _FAKE_QUANT = tuple(f"FakeQuantWithMinMax{form}" for form in ("Args", "Vars", "VarsPerChannel"))
 _ROUND_TRIPS = ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
 _BYTE_STEPS = 255
+_MOST_BITS = 16
 
 
 class Levels(NamedTuple):
@@ -23,7 +24,7 @@ class Levels(NamedTuple):
 def fake_quant_levels(low: Any, high: Any, bits: int, narrow: bool) -> Levels:
     """The range is nudged so that zero is a level. Raises ValueError if it is empty."""
     low, high = _channels(low), _channels(high)
-    first, last = np.float32(narrow), np.float32(2**bits - 1)
+    first, last = np.float32(narrow), np.float32(_codes(bits) - 1)
     with np.errstate(all="ignore"):
         scale = (high - low) / (last - first)
         zero = np.floor(np.clip(first - low / scale, first, last).astype(np.float64) + 0.5)
@@ -33,7 +34,7 @@ def fake_quant_levels(low: Any, high: Any, bits: int, narrow: bool) -> Levels:
 def round_trip_levels(low: Any, high: Any, bits: int, signed: bool, narrow: bool) -> Levels:
     """QuantizeAndDequantize takes the finest scale that keeps both bounds in range."""
     low, high = _channels(low), _channels(high)
-    codes = 2 ** (bits - signed)
+    codes = _codes(bits) >> signed
     first, last = np.float32((narrow - codes) * signed), np.float32(codes - 1)
     with np.errstate(all="ignore"):
         scale = np.maximum(np.where(first * low > 0, low / first, 0), high / last)
@@ -65,6 +66,12 @@ def grid_of(node: Node, bounds: Sequence[Array]) -> Quantization | None:
     if len(scale) > 1 and lowest >= -128 and highest <= 127:
         return Quantization("i8", scale, 0, lowest > -128, attrs.get("axis", -1))
     return None
+
+
+def _codes(bits: int) -> int:
+    if not 2 <= bits <= _MOST_BITS:
+        raise ValueError(f"it must have 2 to {_MOST_BITS} bits")
+    return 1 << bits
 
 
 def _channels(bound: Any) -> Array:

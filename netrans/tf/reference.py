@@ -48,6 +48,7 @@ def run_in_tensorflow(
         if node.name in needed
     ]
     graph_def = protos.GraphDef.FromString(to_graph_def(Graph.of(nodes)))
+    graph_def.versions.producer = 0  # so that TensorFlow accepts the ops that it has since removed
     return _run(graph_def, {renamed(t): feeds[t] for t in feeds}, [renamed(t) for t in wanted])
 
 
@@ -72,7 +73,8 @@ def _run(
                 results = session.run([placeholders.get(t, t) for t in wanted], feed_dict)
         except (tf.errors.OpError, ValueError, TypeError, KeyError) as error:
             raise NetransError(f"TensorFlow cannot run the model: {gist(error)}") from None
-    return [np.asarray(result) for result in results]
+    arrays = map(np.asarray, results)
+    return [x[x.dtype.names[0]] if x.dtype.names else x for x in arrays]  # quint8 is a record
 
 
 def _cut(

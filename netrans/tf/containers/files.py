@@ -125,6 +125,7 @@ def _parse_text(message: Message, file: memoryview, complete_schema: bool) -> Me
     from google.protobuf import text_format
 
     _check_size(len(file), limits.TEXT_FILE_BYTES)
+    wire.check_node_count(len(re.findall(rb"node(?:_def)?\s*[:{]", file)))
     try:
         text = str(file, encoding="utf-8-sig")
         return text_format.Parse(text, message, allow_unknown_field=not complete_schema)

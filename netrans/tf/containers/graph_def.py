@@ -8,6 +8,7 @@ from netrans import limits
 from netrans.errors import NetransError
 from netrans.graph.model import Array, Graph, Node, Port, Tensor
 from netrans.tf import protos
+from netrans.tf.containers.wire import check_node_count
 from netrans.tf.protos import Message
 from netrans.tf.signatures import INERT_ATTRS, default_attrs, definition, signature
 from netrans.tf.source import Source
@@ -20,11 +21,9 @@ _LAST_VERSION_WITHOUT_PARTIAL_SHAPES = 21
 def source_of(graph_def: Message, file: memoryview, serialize: Callable[[], bytes]) -> Source:
     """`file` holds the content of the tensors that `wire.parse` left there."""
     library = graph_def.library.function
-    count = len(graph_def.node) + sum(len(function.node_def) for function in library)
+    check_node_count(len(graph_def.node) + sum(len(function.node_def) for function in library))
     if not graph_def.node:
         raise NetransError("it holds no nodes")
-    if count > limits.NODES:
-        raise NetransError(f"its {count:,} nodes are past the limit of {limits.NODES:,}")
     reader = _Reader(file, {function.signature.name: function for function in library})
     graph = reader.graph(graph_def.node)
     functions = {name: reader.function(function) for name, function in reader.library.items()}

@@ -53,7 +53,9 @@ def blockers(config: Any, keras: Any, tf: Any) -> Iterator[Blocker]:
             ):
                 yield Blocker(layer, kind, reason)
                 continue
-        pending += [(inner, layer, kind, key == "layers") for key, inner in item.items()]
+        for key, inner in item.items():  # before Keras 2.2.3, a Sequential's config was its layers
+            are_layers = key in ("layers", "config") and isinstance(inner, list)
+            pending.append((inner, layer, kind, are_layers))
 
 
 def _foreign(

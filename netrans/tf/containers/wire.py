@@ -5,6 +5,8 @@ from typing import TypeAlias
 
 from google.protobuf.message import DecodeError
 
+from netrans import limits
+from netrans.errors import NetransError
 from netrans.tf.protos import SPAN, Message
 
 LARGE_BYTES = 4096
@@ -26,9 +28,14 @@ def parse(message_type: Message, file: memoryview) -> Message:
     return message_type.FromString(_without_content(file, 0, len(file), route))
 
 
+def check_node_count(count: int) -> None:
+    if count > limits.NODES:
+        raise NetransError(f"its nodes are past the limit of {limits.NODES:,}")
+
+
 def _without_content(file: memoryview, position: int, end: int, route: Route) -> bytes:
     pieces: list[bytes | memoryview] = []
-    copied = position
+    copied, routed = position, 0
     while position < end:
         field_start = position
         key, position = _read_varint(file, position)
@@ -42,6 +49,8 @@ def _without_content(file: memoryview, position: int, end: int, route: Route) ->
         if wire_type == _VARINT:
             continue
         start, position = position, position + size
+        routed += number in route
+        check_node_count(routed)
         if size >= LARGE_BYTES and number in route and position <= end:
             if (inner := route[number]) is None:
                 field = _field(_CONTENT_SPAN_FIELD, SPAN.pack(start, position))
@@ -55,6 +64,8 @@ def _without_content(file: memoryview, position: int, end: int, route: Route) ->
 
 
 def _read_varint(file: memoryview, position: int) -> tuple[int, int]:
+    if position < len(file) and (value := file[position]) < 0x80:
+        return value, position + 1
     value = 0
     for index, byte in enumerate(file[position : position + 10]):
         value |= (byte & 0x7F) << 7 * index
