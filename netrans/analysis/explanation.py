@@ -13,7 +13,7 @@ from netrans.analysis.verdicts import RuleMatch, Verdicts
 from netrans.datalog.goals import is_hidden
 from netrans.errors import NetransError, Refusal, did_you_mean
 from netrans.graph.failures import spelt
-from netrans.graph.match import LEAF_OPS
+from netrans.graph.match import LEAF_OPS, Match
 from netrans.graph.model import Graph, Node
 from netrans.graph.near_miss import NearMiss
 from netrans.graph.rules import CompiledRule
@@ -124,11 +124,17 @@ def _with_matches(job: Job, explanation: Explanation, node: Node, rule: str | No
     covering = verdicts.of(
         match
         for match in job.lowering.matches
-        if rule in (None, match.rule.name) and any(x.name == node.name for x in match.nodes)
+        if rule in (None, match.rule.name) and _covers(match, node)
     )
     winner = verdicts.covering.get(node)
     chosen = covering.pop(winner, None) if winner else None
     return replace(explanation, chosen=chosen, others=tuple(covering.values()))
+
+
+def _covers(match: Match, node: Node) -> bool:
+    """A match of the folded stage may lie in a loop's body, of which the node is one copy."""
+    is_here = match.graph.nodes.get(node.name) is node
+    return node in match.nodes if is_here else user_name(node) in map(user_name, match.nodes)
 
 
 def _outcome(job: Job, node: Node) -> Iterator[str]:

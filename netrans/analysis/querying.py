@@ -14,8 +14,9 @@ from netrans.datalog.loader import load
 from netrans.datalog.parser import parse_query
 from netrans.datalog.printer import value_text
 from netrans.datalog.program import Question
-from netrans.datalog.syntax import REST, Clause, Include, RuleError, Span, Statement, Text
+from netrans.datalog.syntax import REST, Body, Clause, Include, RuleError, Span, Statement, Text
 from netrans.datalog.values import Row, sort_key
+from netrans.datalog.walk import WalkingSolver
 from netrans.errors import NetransError, did_you_mean
 from netrans.graph.facts import GRAPH_FUNCTIONS, Facts
 from netrans.graph.match import collector_paused
@@ -98,13 +99,19 @@ class Database:
     def ask(self, text: str | Text, folder: Path = Path(), keep: bool = False) -> Answers:
         """Includes start from `folder`. A variable that starts with `_` is not reported."""
         text = Text(QUERY, text.removeprefix("\ufeff")) if isinstance(text, str) else text
-        statements, body = parse_query(text)
+        statements, body = _parsed(text)
         clauses = self._with(statements, folder)
         span = Span(text, body[0].span.start, body[-1].span.end)
         ruleset, (goal,) = self._compiled(clauses, [Question(span, body, loose=True)])
         shown = replace(goal, head=tuple(name for name in goal.head if not name.startswith("_")))
-        with collector_paused():
-            rows = ruleset.solver(self.facts).solve(shown)
+        solver = WalkingSolver(ruleset.program, self.facts, ruleset.functions_on(self.facts.graph))
+        try:
+            with collector_paused():
+                rows = solver.solve(shown)
+        except RuleError as error:
+            if any(error.span.file == x.span.file for x in (shown, *clauses)):
+                raise
+            raise RuleError(span, f"{error.reason}, at {error.span}; bind more first") from None
         if keep:
             self._clauses = clauses
         return Answers(shown.head, tuple(sorted(rows, key=lambda x: list(map(self._order, x)))))
@@ -137,6 +144,16 @@ class Database:
             self._position.get(value, self._position.get(node_name(value), -1)) if is_text else -1
         )
         return place, sort_key(value)
+
+
+def _parsed(text: Text) -> tuple[list[Statement], Body]:
+    try:
+        return parse_query(text)
+    except RuleError as error:
+        if error.span.text == ":-":
+            message = "the query ends in a clause; add a full stop and a question after it"
+            raise RuleError(error.span, message) from None
+        raise
 
 
 def _check_term(term: Term, span: Span, facts: Facts) -> None:

@@ -30,6 +30,8 @@ def trace(job: Job, name: str) -> Trace:
     tensor = _tensor(name.strip(), aliases, [graph, read])
     name = node_name(tensor)
     node, original = graph.nodes.get(name), read.nodes.get(name)
+    if (found := original or node) and found.types and tensor not in found.outputs:
+        raise NetransError(f"{name} has no output {tensor}")
     if node and (node.op != "Const" or not original or original.op == "Const"):
         return Trace(name, node.op, node)
     if copies := [x for x in graph if name in x.sources and x.op != "Const"]:
@@ -54,11 +56,8 @@ def _tensor(name: str, aliases: dict[str, Tensor], graphs: list[Graph]) -> Tenso
 def _fate(job: Job, original: Node, tensor: Tensor) -> tuple[Node | None, str]:
     """Prepares the model again, with the tensor as one more output, to see what that becomes."""
     graph = job.lowering.graph
-    unneeded = None, "Preparation dropped it: no output depends on it."
     if not original.types:
-        return unneeded
-    if tensor not in original.outputs:
-        raise NetransError(f"{original.name} has no output {tensor}")
+        return None, "Preparation dropped it: it has no value."
     cut = replace(cut_of(job.options), outputs=[*(port.name for port in graph.outputs), tensor])
     try:
         with _silenced("netrans.tf"):

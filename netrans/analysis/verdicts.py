@@ -58,7 +58,7 @@ class Verdicts:
 
     def _described(self, match: Match) -> RuleMatch:
         fragment = self._selection.chosen.get(match)
-        nodes = sorted(match.nodes[::-1], key=self._place)
+        nodes = sorted(match.nodes, key=self._place)
         return RuleMatch(
             rule=match.rule.name,
             location=str(match.rule.syntax.span),

@@ -82,9 +82,22 @@ class Wording:
             return Worded(term.span, found)
         if isinstance(goal, Unify) and (column := _hidden_column(goal)) in bindings:
             return Worded(goal.origin.span, self._pattern(goal, bindings[column], bindings))
-        is_expression = isinstance(goal, Test | Unify | Member)
-        parts = _operands(goal.origin) if is_expression else free_variables(goal.origin).values()
-        return Worded(goal.origin.span, self._values(parts, bindings) or "it has no answer")
+        if isinstance(goal, Test) and isinstance(goal.origin, Call):
+            result = self._evaluated(goal.origin, bindings)
+            if result != "false":
+                return Worded(goal.origin.span, f"it is {result}")
+        if isinstance(goal, Test | Unify | Member):
+            return Worded(goal.origin.span, self._values(_operands(goal.origin), bindings))
+        return Worded(goal.origin.span, self._arguments(goal.origin, bindings))
+
+    def _arguments(self, literal: Expr, bindings: Mapping[str, Any]) -> str:
+        """The tensors are what was found; the other values are what the rule asked of them."""
+        known = [x for x in free_variables(literal).values() if x.name in bindings]
+        tensors = [x for x in known if self.is_tensor(bindings[x.name])]
+        if not tensors:
+            return self._values(known, bindings) or "it has no answer"
+        asked = [f"{x.name} = {spelt(bindings[x.name])}" for x in known if x not in tensors]
+        return self._values(tensors, bindings) + f" (with {', '.join(asked)})" * bool(asked)
 
     def _pattern(self, goal: Unify, found: Any, bindings: Mapping[str, Any]) -> str:
         """A column of a term or a predicate did not fit the pattern that was written for it."""
@@ -119,14 +132,15 @@ def _array(array: Any) -> str:
     if array.dtype.kind not in "biuf" or not array.size:
         return str(TensorType.of(array))
     if array.size <= _ITEMS_SHOWN:
-        return spelt(plain(array))
+        flat = f"{TensorType.of(array)} of {spelt(plain(array.ravel()))}"
+        return flat if array.ndim > 1 else spelt(plain(array))
     return f"{TensorType.of(array)} from {spelt(plain(array.min()))} to {spelt(plain(array.max()))}"
 
 
 def _operands(literal: Expr) -> Iterable[Expr]:
-    """What is worth showing of a test: the sides of a comparison, or a call and its arguments."""
+    """What is worth showing of a test: the sides of a comparison, or a call's arguments."""
     if isinstance(literal, Call):
-        return (literal, *literal.arguments)
+        return literal.arguments
     return literal.operands if isinstance(literal, Operator) else (literal,)
 
 

@@ -70,7 +70,7 @@ class NearMiss:
     @property
     def is_close(self) -> bool:
         """Whether what fits makes up for what does not."""
-        return self.attempt.badness[0] < 1
+        return self.attempt.badness[0] <= 1
 
 
 class NearMisses:
@@ -121,7 +121,7 @@ class NearMisses:
         helper = self._helper(goal)
         if helper is None or helper in self.program.cycles:
             if rows := self._solver.solve(query, known):
-                held = int(not _is_head(clause, goal))
+                held = int(not isinstance(goal, Unify))  # it may only have named a value
                 return [Attempt(dict(zip(query.head, x, strict=True)), held=held) for x in rows]
             if helper is None or helper in self._entered:
                 return [_failed(failure, _WRONG_VALUE)]

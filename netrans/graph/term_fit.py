@@ -70,7 +70,7 @@ def _compared(
         wanted = bindings.setdefault(column.name, found) if is_variable else column.value  # type: ignore[union-attr]
         if wanted != found:
             is_named = isinstance(column, Var) and not is_hidden(column.name)
-            but = f"but {column.span.text} is" if is_named else "not"
+            but = f"but the rule has {column.span.text} =" if is_named else "not"
             differences.append((f"{label} is {spelt(found)}, {but} {spelt(wanted)}", i >= edges))
     return Fit(node, bindings, *differences[0]) if differences else Fit(node, bindings)
 

@@ -6,6 +6,7 @@ from netrans.graph.match import LEAF_OPS
 from netrans.graph.model import Graph, Node
 from netrans.lowering import Lowering
 from netrans.refusal.nearest import Nearest, failed_literals
+from netrans.tf.ops import lookup
 
 _EXPLAINED_PER_OP = 100
 _MEASURING_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
@@ -22,12 +23,12 @@ def reasons(lowering: Lowering, nearest: Nearest) -> dict[Node, str]:
     rejected: dict[Node, str] = {}
     for match, why in selection.rejected.items():  # the plainest rule was tried last
         reason = f"rule {match.rule.name} ({match.rule.syntax.span}) matches, but {why}"
-        rejected |= dict.fromkeys(map(graph.producer, match.outputs), reason)
+        rejected |= dict.fromkeys(map(match.graph.producer, match.outputs), reason)
     foldable, explained = would_fold(graph), Counter[str]()
     found = {}
     for node in graph:
         if node.problem and (node in selection.uncovered or not node.inputs):
-            found[node] = node.problem
+            found[node] = _with_own_rule(node, rejected.get(node), nearest)
         elif node not in selection.uncovered or node in foldable:
             continue
         elif None in (*node.types, *map(graph.type, node.inputs)):
@@ -54,6 +55,13 @@ def would_fold(graph: Graph) -> set[Node]:
             if node.op in _MEASURING_OPS or (variable and found.issuperset(variable)):
                 found.add(node)
     return found
+
+
+def _with_own_rule(node: Node, rejection: str | None, nearest: Nearest) -> str:
+    """An unknown op is no obstacle to a user's rule, so why that did not serve matters more."""
+    if lookup(node.op) or not nearest.rules_for(node.op) or node.op in LEAF_OPS:
+        return node.problem
+    return rejection or _why_unmatched(node, nearest)
 
 
 def _lacks_rules(node: Node, nearest: Nearest) -> str:

@@ -2,11 +2,12 @@
 
 const byId = (id) => document.getElementById(id);
 const { title, nodes, matches, rules } = JSON.parse(byId("data").textContent);
-const [view, svg, search] = ["view", "graph", "search"].map(byId);
+const [view, picture, search] = ["view", "picture", "search"].map(byId);
 const LABEL_LENGTH = 26;
 const MOST_LISTED = 200;
 const BLOCKED = "blocks conversion";
-const extent = { width: 0, height: 0, zoom: 1 };
+const sections = sectionsOf(nodes);
+let zoom = 1;
 let selected = null;
 let found = [];
 
@@ -22,11 +23,11 @@ function filled(made, attributes, children) {
 const element = (tag, attributes, ...children) =>
   filled(document.createElement(tag), attributes, children);
 const shape = (tag, attributes, ...children) =>
-  filled(document.createElementNS(svg.namespaceURI, tag), attributes, children);
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 // The picture
 
-function drawNode(node) {
+function nodeShape(node) {
   const { width, height } = BOX;
   node.box = shape(
     "g",
@@ -38,61 +39,71 @@ function drawNode(node) {
     shape("text", { y: 18 }, shortened(labelOf(node) ?? node.type)),
   );
   node.box.addEventListener("click", () => select(node));
-  byId("nodes").append(node.box);
+  return node.box;
 }
 
-function drawEdge({ from, to, points }) {
-  const path = shape("path", { d: curveThrough(points) });
-  for (const end of [from, to]) nodes[end].paths.push(path);
-  byId("edges").append(path);
+function edgeShape({ from, to, path, route }) {
+  const made = shape("path", { d: path, class: route ? "edge" : "edge straight" });
+  for (const end of [from, to]) nodes[end]?.paths.push(made);
+  return made;
 }
 
-function resize() {
-  const { width, height, zoom } = extent;
+// Runs something that changes sizes, and keeps the middle of the view where it is.
+function steadily(change) {
+  if (!sections.length) return;
+  const middle = () => view.getBoundingClientRect().top + view.clientHeight / 2;
+  const anchor = sections.find(({ svg }) => svg.getBoundingClientRect().bottom > middle());
+  const extent = () => (anchor ?? sections.at(-1)).svg.getBoundingClientRect();
+  const [before, width, wasAtTop] = [extent(), view.scrollWidth, view.scrollTop === 0];
+  const share = (middle() - before.top) / before.height;
+  change();
+  view.scrollLeft += (view.scrollWidth - width) / 2;
+  if (!wasAtTop) view.scrollTop += extent().top + share * extent().height - middle();
+}
+
+function draw(section) {
+  if (section.svg.childElementCount) return;
+  const { width, height, edges } = layOut(nodes, section);
+  const shapes = [...edges.map(edgeShape), ...nodes.slice(section.start, section.end).map(nodeShape)];
   const viewBox = `${-width / 2} 0 ${width} ${height}`;
-  const before = view.scrollWidth;
-  filled(svg, { viewBox, width: width * zoom, height: height * zoom }, []);
-  view.scrollLeft += (view.scrollWidth - before) / 2;
+  steadily(() => filled(section.svg, { viewBox, width, height }, shapes));
+  highlight();
+}
+
+function drawWhatShows() {
+  const shows = ({ top, bottom }) => bottom > -innerHeight / 2 && top < 1.5 * innerHeight;
+  const isDue = ({ svg }) => !svg.childElementCount && shows(svg.getBoundingClientRect());
+  for (let next; (next = sections.find(isDue)); ) draw(next);
 }
 
 function zoomBy(factor) {
-  const middle = (view.scrollTop + view.clientHeight / 2) / extent.zoom;
-  extent.zoom = Math.min(Math.max(extent.zoom * factor, 0.05), 3);
-  resize();
-  view.scrollTop = middle * extent.zoom - view.clientHeight / 2;
+  zoom = Math.min(Math.max(zoom * factor, 0.1), 3);
+  steadily(() => (picture.style.zoom = zoom));
+  drawWhatShows();
 }
 
-async function draw() {
-  extent.height = GAP;
-  for (const section of sectionsOf(nodes)) {
-    const { edges, width, bottom } = layOut(nodes, section, extent.height);
-    nodes.slice(section.start, section.end).forEach(drawNode);
-    edges.forEach(drawEdge);
-    Object.assign(extent, { width: Math.max(extent.width, width + 2 * GAP), height: bottom });
-    resize();
-    byId("status").textContent = `Drawing: ${section.end} of ${nodes.length} nodes`;
-    await new Promise((resume) => setTimeout(resume));
+function highlight() {
+  const marks = {
+    found: found.map((node) => node.box),
+    covered: matches[selected?.match]?.nodes.map((i) => nodes[i].box) ?? [],
+    selected: selected ? [selected.box, ...selected.paths] : [],
+  };
+  for (const [name, targets] of Object.entries(marks)) {
+    for (const marked of picture.querySelectorAll(`.${name}`)) marked.classList.remove(name);
+    for (const target of targets) target?.classList.add(name);
   }
-  const chosen = matches.filter((match) => match.chosen).length;
-  const blocking = nodes.filter((node) => node.blocks).length;
-  byId("status").textContent = `Nodes: ${nodes.length}, chosen matches: ${chosen}, blockers: ${blocking}`;
-  find();
-  if (selected) reveal(selected);
-}
-
-function mark(name, targets) {
-  for (const marked of svg.querySelectorAll(`.${name}`)) marked.classList.remove(name);
-  for (const target of targets) target?.classList.add(name);
 }
 
 function reveal(node) {
+  draw(sections.find(({ end }) => nodes.indexOf(node) < end));
   select(node);
-  node.box?.scrollIntoView({ block: "center", inline: "center" });
+  node.box.scrollIntoView({ block: "center", inline: "center" });
+  drawWhatShows();
 }
 
 // The details of a node
 
-const section = (heading, ...body) => (body.flat().length ? [element("h3", {}, heading), ...body.flat()] : []);
+const part = (heading, body) => ([body].flat().length ? [element("h3", {}, heading), body].flat() : []);
 const pairs = (rows) =>
   rows.length
     ? element("table", {}, rows.map((row) => element("tr", {}, row.map((x) => element("td", {}, x)))))
@@ -112,19 +123,18 @@ function loser(match) {
 function select(node) {
   selected = node;
   const match = matches[node.match];
-  mark("selected", [node.box, ...node.paths]);
-  mark("covered", match?.nodes.map((i) => nodes[i].box) ?? []);
+  highlight();
   const outputs = node.outputs.map((name) => `, the output ${name}`).join("");
   byId("details").replaceChildren(
     element("h2", {}, node.name),
     element("p", {}, `${node.op}, ${node.type}${outputs}`),
     ...(node.problem ? [element("p", { class: "problem" }, node.problem)] : []),
-    ...section("Rule", match ? ruleText(ruleOf(node)) : []),
-    ...section("Bindings", pairs(match?.bindings ?? [])),
-    ...section("Layers", (match?.layers ?? []).map((layer) => element("pre", {}, layer))),
-    ...section("Other matches", node.matches.filter((other) => other !== match).map(loser)),
-    ...section("Inputs", pairs(node.inputs)),
-    ...section("Attributes", pairs(node.attrs)),
+    ...part("Rule", match ? ruleText(ruleOf(node)) : []),
+    ...part("Bindings", pairs(match?.bindings ?? [])),
+    ...part("Layers", (match?.layers ?? []).map((layer) => element("pre", {}, layer))),
+    ...part("Other matches", node.matches.filter((other) => other !== match).map(loser)),
+    ...part("Inputs", pairs(node.inputs)),
+    ...part("Attributes", pairs(node.attrs)),
   );
 }
 
@@ -158,7 +168,7 @@ function legend() {
 
 function show(members) {
   found = members;
-  mark("found", found.map((node) => node.box));
+  highlight();
   byId("found").textContent = search.value ? `Found: ${found.length}. Enter goes to the next.` : "";
   const listed = found.slice(0, MOST_LISTED);
   const entries = listed.map((node) => entry(node.colour, node.name, node.op, () => reveal(node)));
@@ -177,6 +187,15 @@ for (const node of nodes) {
   Object.assign(node, { paths: [], matches: [], words: words.join("\n").toLowerCase() });
 }
 for (const match of matches) for (const i of match.nodes) nodes[i].matches.push(match);
+for (const section of sections) {
+  const likelyHeight = (section.end - section.start) * BOX.height;
+  picture.append((section.svg = shape("svg", { width: LANES.width, height: likelyHeight })));
+}
+byId("status").textContent = [
+  `Nodes: ${nodes.length}`,
+  `chosen matches: ${matches.filter((match) => match.chosen).length}`,
+  `blockers: ${nodes.filter((node) => node.blocks).length}`,
+].join(", ");
 document.title = byId("title").textContent = title;
 search.addEventListener("input", find);
 search.addEventListener("keydown", ({ key }) => {
@@ -192,5 +211,7 @@ view.addEventListener("wheel", (event) => {
 view.addEventListener("mousemove", ({ buttons, movementX, movementY }) => {
   if (buttons === 1) view.scrollBy(-movementX, -movementY);
 });
+view.addEventListener("scroll", drawWhatShows);
+addEventListener("resize", drawWhatShows);
 find();
-draw();
+drawWhatShows();
