@@ -80,11 +80,7 @@ class OutsideMatches:
             with _without_notes():
                 self.folded, early = self._prepare("folded")
             self._emitters[self.folded] = Emitter(self.folded)
-            counterparts = {
-                early[tensor]: late
-                for tensor, late in final.items()
-                if tensor in early and node_name(late) in self.graph.nodes
-            }
+            counterparts = _counterparts(self.folded, early, self.graph, final)
             for match in self._match(self.folded, "folded"):
                 if carried := _carried(match, self.graph, counterparts):
                     self.matches.append(carried)
@@ -122,6 +118,21 @@ class OutsideMatches:
                 if known := (layers if is_local(new) else graph).type(new):
                     self.assumed[early] = self.assumed.setdefault(late, known)
         return len(self.assumed) > before
+
+
+def _counterparts(
+    folded: Graph, early: Mapping[Tensor, Tensor], graph: Graph, final: Mapping[Tensor, Tensor]
+) -> dict[Tensor, Tensor]:
+    """What each tensor of the folded graph became, given what both stages made of the model's.
+
+    Those in functions that both stages unroll are not the model's own, but keep their names.
+    """
+    kept = [x for x in folded if x.name in graph.nodes and graph.nodes[x.name].op == x.op]
+    return {tensor: tensor for node in kept for tensor in node.outputs} | {
+        early[tensor]: late
+        for tensor, late in final.items()
+        if tensor in early and node_name(late) in graph.nodes
+    }
 
 
 def _carried(match: Match, graph: Graph, counterparts: Mapping[Tensor, Tensor]) -> Match | None:

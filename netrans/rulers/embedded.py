@@ -63,7 +63,7 @@ class _Embedded:
     ) -> Hashable:
         label = f"{alias}.{parameter}"
         layer = self._ruler(name).layers.get(alias)
-        setting = _setting(layer and layer.parameters.get(parameter), name, label)
+        setting = _setting(layer.parameters.get(parameter) if layer else None, name, label)
         computed = self._run(graph, name, label, setting.content, bindings)
         assert layer is not None
         try:
@@ -76,7 +76,7 @@ class _Embedded:
     ) -> Array | None:
         label = f"{alias}.{blob}"
         layer = self._ruler(name).layers.get(alias)
-        code = _setting(layer and layer.blobs.get(blob), name, label).content
+        code = _setting(layer.blobs.get(blob) if layer else None, name, label).content
         result: Array | None = self._run(graph, name, label, code, bindings, as_array=True)
         return result
 

@@ -179,7 +179,7 @@ class StandIns:
         self._budget.step(max(0, cuts.size if cuts.ndim else int(cuts)))
         return np.split(self.array(ary), indices_or_sections, axis)
 
-    def _array_method(self, owner: Array, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    def _array_method(self, owner: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
         if name == "astype":
             return self.array(owner, *arguments, **keywords).copy()
         if len(arguments) > 1 or not keywords.keys() <= {"axis", "keepdims", "order"}:

@@ -1,5 +1,6 @@
 """Seeded inputs that tell look-alike computations apart."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from netrans.graph.model import Array, Tensor, TensorType
 
 _NUDGE = 4  # roundings
+_PERIOD = 10_007  # drawing costs more than most layers, so values repeat; no stride is this prime
 
 
 class Spread(NamedTuple):
@@ -60,15 +62,15 @@ class Sampler:
         return np.asarray(array * (1 + steps * np.finfo(array.dtype).eps)).astype(array.dtype)
 
     def _draw(self, known: TensorType, spread: Spread) -> Array:
-        values = np.asarray(self._random.standard_normal(known.shape, "float32"))
-        if known.dtype == "bool":
-            return np.asarray(values > 0)
+        values: Array = self._random.standard_normal(min(math.prod(known.shape), _PERIOD))
         if spread.ties:
             values = np.round(values * 2) / 2
+        if known.dtype == "bool":
+            return np.resize(values > 0, known.shape)
         if spread.sign:
             values = np.abs(values) * spread.sign
         scale = min(spread.scale, float(np.finfo(known.dtype).max) ** 0.5 / 4)
-        return np.asarray(values * scale).astype(known.dtype, copy=False)
+        return np.resize((values * scale).astype(known.dtype), known.shape)
 
     def _integers(self, known: TensorType, low: int, limit: int) -> Array:
         codes = np.iinfo(known.dtype)

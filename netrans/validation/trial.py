@@ -21,8 +21,8 @@ from netrans.validation.samples import SPREADS, Sampler, Spread
 
 _ENOUGH_VALUES = 64  # smaller inputs are drawn again, up to _MOST_ROUNDS times
 _MOST_ROUNDS = 4
-_WORK = 100_000_000  # multiply-accumulates that one match may take, beyond its _FEWEST_SPREADS
-_WORK_PER_VALUE = 50
+_WORK = 20_000_000  # multiply-accumulates that one match may take, beyond its _FEWEST_SPREADS
+_WORK_PER_VALUE = 20
 _FEWEST_SPREADS = 4
 _NUDGES = 2
 

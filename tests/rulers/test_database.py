@@ -5,7 +5,7 @@ import random
 import pytest
 
 from netrans import rulebook, rulers
-from netrans.errors import NetransError
+from netrans.errors import NetransError, Refusal
 from netrans.job import Job
 from tests.support.rulers import chosen, converted, database, leaky, ruler
 from tests.support.sketch import sample_of
@@ -201,3 +201,15 @@ def test_no_mutant_crashes_or_gives_wrong_numbers(tmp_path):
             (tmp_path / "r.dl").write_text(rulers.imported(path), encoding="utf-8")
             Job(sample_of(example).source(), {"rules": [tmp_path / "r.dl"]}).layers()
     assert used > 40
+
+
+def test_a_layer_of_unknown_meaning_is_used_only_on_trust(tmp_path, caplog):
+    flow = {"GatherNd": ["I", "Where"], "Where": ["Greater"], "Greater": ["I_1", "I_2"]}
+    path = database(tmp_path, ruler("boxes", flow, "mrcnn_proposal"))
+    picked = "GatherNd(input(1, 9, 4), Where(Greater(input(1, 9), input(1, 9))))"
+    source = sample_of(f"Y = Relu({picked})").source()
+    with pytest.raises(Refusal, match="Where"):
+        Job(source, {"rulers": [path]}).layers()
+    assert "--trust ruler:boxes" in caplog.text
+    layers = Job(source, {"rulers": [path], "trust": ["boxes"]}).layers()
+    assert [layer.op for layer in layers][-2:] == ["mrcnn_proposal", "relu"]
