@@ -20,6 +20,8 @@ from netrans.datalog.syntax import (
 )
 from netrans.datalog.values import NO_VALUE
 from netrans.errors import did_you_mean
+from netrans.functions import PUBLIC
+from netrans.graph.facts import GRAPH_FUNCTIONS
 from netrans.graph.rules import layer_calls
 from netrans.graph.signature import Signature
 from netrans.graph.terms import ANY_OP, OP
@@ -90,7 +92,11 @@ def _layer_faults(layer: Call) -> Iterator[RuleError]:
         return
     kind, known = kinds.lookup(layer.name), kinds.signature(layer.name)
     if kind is None or known is None:
-        yield _unknown_layer(layer)
+        if layer.name in (*PUBLIC, *GRAPH_FUNCTIONS):
+            advice = f"name its value first, as in Value is {layer.name}(...)"
+            yield RuleError(layer.span, f"{layer.name} is a function, not a layer; {advice}")
+        else:
+            yield _unknown_layer(layer)
         return
     yield from _input_faults(layer, kind.inputs)
     yield from _unknown_fields(layer, layer.fields, "parameter", _attributes(known))
