@@ -36,6 +36,8 @@ def interpret(job: dict[str, str]) -> None:
 
     def find(layer_id: str) -> dict:
         names = [f"{layer_id}:out0", *[wire[1:] for wire in layers[layer_id]["inputs"]]]
+        # A layer that the exporter spells out leaves its id in front of the last step's name.
+        names += [name for name in by_name if name.startswith(names[-1].replace(":out0", "_"))]
         return next(by_name[name] for name in names if name in by_name)
 
     def of_kind(kind: str) -> list[dict]:

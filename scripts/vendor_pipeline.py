@@ -1,4 +1,4 @@
-"""From a TensorFlow model to a quantized TFLite file and an NPU binary, with the vendor's toolchain.
+"""From TensorFlow to a quantized TFLite file and an NPU binary, with the vendor's toolchain.
 
     VENDOR_PYTHON scripts/vendor_pipeline.py MODEL FOLDER [--scheme int8] [options of convert]
 

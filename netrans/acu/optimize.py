@@ -10,8 +10,6 @@ from netrans.acu.emit import Emitter, Fragment
 from netrans.acu.kinds import signature
 from netrans.acu.savings import Savings
 from netrans.acu.tidy import tidy
-from netrans.datalog.goals import Predicate
-from netrans.datalog.program import PUBLIC
 from netrans.errors import NetransError
 from netrans.graph.facts import Facts
 from netrans.graph.match import Match, collector_paused, find_matches
@@ -103,7 +101,8 @@ class _Rewriter:
         shipped = next(ruleset for ruleset in self.rulesets if not ruleset.outside)
         solver = shipped.solver(self._facts(graph))
         unfit: dict[str, dict[str, None]] = {}
-        for clause in shipped.program.definitions[Predicate(PUBLIC, "unfit", 2)]:
+        definitions = shipped.program.definitions
+        for clause in next(definitions[key] for key in definitions if key.name == "unfit"):
             for tensor, reason in sorted(solver.solve(clause)):
                 unfit.setdefault(reason, {})[graph.producer(tensor).name] = None
         for reason, (first, *others) in unfit.items():
