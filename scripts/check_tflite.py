@@ -56,7 +56,13 @@ def main(vendor_python: str, *folders: str) -> bool:
         work, checked, jobs = Path(folder), [], []
         for case in (Case(Path(each).resolve()) for each in folders):
             prefix = work / case.name
-            if (warnings := convert(case, prefix)) is not None:
+            try:
+                warnings = convert(case, prefix)
+            except netrans.Refusal:
+                print(f"refused  {case.name}")
+                tally["refused"] += 1
+                continue
+            if warnings is not None:
                 checked.append((case, warnings))
                 inputs = str(case.folder / "io.npz")
                 jobs.append({"model": f"{prefix}.json", "inputs": inputs, "save": f"{prefix}.npz"})
@@ -71,7 +77,7 @@ def main(vendor_python: str, *folders: str) -> bool:
             tally[verdict] += 1
             if fault:
                 print(f"{verdict:9}{case.name}: {' '.join(warnings or fault.split())[:200]}")
-    print(f"{len(jobs)} models: " + ", ".join(f"{n} {what}" for what, n in tally.most_common()))
+    print(f"{tally.total()} models: " + ", ".join(f"{n} {what}" for what, n in tally.most_common()))
     return not tally["UNWARNED"]
 
 

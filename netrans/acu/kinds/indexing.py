@@ -76,9 +76,12 @@ def _update(layer: Layer, x: Array, indices: Array, updates: Array) -> Array:
     return result
 
 
+def _hot_axis(layer: Layer) -> int:
+    return layer.axis("axis", len(layer.ranked(1, 2, 3)) + 1)
+
+
 def _one_hot_type(layer: Layer) -> TensorType:
-    layer.ranked(1, 2, 3)
-    axis = layer.axis("axis", layer.rank + 1)
+    axis = _hot_axis(layer)
     return TensorType((*layer.shape[:axis], layer["depth"], *layer.shape[axis:]), layer["dtype"])
 
 
@@ -174,6 +177,8 @@ KINDS = [
             "dtype": p.dtype("float32"),
         },
         index_inputs=(0,),
+        # The vendor knows the last axis only as -1.
+        rewrite=lambda layer: {"axis": _hot_axis(layer) if _hot_axis(layer) < layer.rank else -1},
     ),
     Kind(
         "sequence_mask",
