@@ -22,7 +22,6 @@ from typing import NamedTuple
 
 import click
 
-NETRANS = "from netrans.cli import main; main()"
 VENDOR = """
 import sys
 from acuitylib.vsi_nn import VSInn
@@ -61,7 +60,7 @@ class Run(NamedTuple):
 
 
 TOOLS = {
-    "netrans": Tool((), lambda m: ["-c", NETRANS, "convert", m.path, "-o", "out"], "out.data"),
+    "netrans": Tool((), lambda m: ["-m", "netrans", "convert", m.path, "-o", "out"], "out.data"),
     "mnn": Tool(
         ["mnn"],
         lambda m: ["-c", MNN, "-f", "TF", "--modelFile", m.path, "--MNNModel", "out.mnn"],

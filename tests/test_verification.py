@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_an_altered_blob_is_found_in_its_own_layer_only(tmp_path, level):
     result = verify(SHAPES, path)
     assert result.exit_code == 1
     assert f"the first layer that differs is {layer_id} (convolution)" in result.output
-    assert "rule: conv" in result.output
+    assert re.search(r"rule: .*conv2d", result.output)
     assert "shapes/conv2/convolution" in result.output
 
 

@@ -107,8 +107,8 @@ def command(
         --outputs logits --output-model model.json --output-data model.data
     """
     from netrans.acu import files
-    from netrans.acu.summary import Summary
     from netrans.arrays import read_arrays
+    from netrans.cli.convert import report
     from netrans.job import Job
 
     if bool(means) != bool(deviations):
@@ -131,9 +131,7 @@ def command(
     )
     layers = job.layers(input_grids=[Quantization("u8", (1 / std,), mean) for mean, std in pairs])
     prefix = output_model.with_suffix("") if output_model else Path(model.resolve().stem)
-    paths = files.save(layers, prefix, files.Preprocessing(), output_data)
-    click.echo("\n".join(Summary.of(layers).lines(len(source.graph.nodes))))
-    click.echo(f"wrote {', '.join(map(str, paths))}")
+    report(job, layers, files.save(layers, prefix, files.Preprocessing(), output_data))
 
 
 def _shapes(

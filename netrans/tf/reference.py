@@ -48,7 +48,6 @@ def run_in_tensorflow(
         if node.name in needed
     ]
     graph_def = protos.GraphDef.FromString(to_graph_def(Graph.of(nodes)))
-    graph_def.versions.producer = 0  # so that TensorFlow accepts the ops that it has since removed
     return _run(graph_def, {renamed(t): feeds[t] for t in feeds}, [renamed(t) for t in wanted])
 
 
@@ -62,6 +61,7 @@ def _run(
     placeholders = _cut(graph_def, feeds, wanted)
     _make_safe(graph_def)
     to_channels_last(graph_def)
+    graph_def.versions.producer = 0  # so that TensorFlow accepts the ops that it has since removed
     feed_dict = {placeholders[tensor]: array for tensor, array in feeds.items()}
     with imported("tensorflow", "running the original model") as tf:
         options = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
@@ -103,9 +103,17 @@ def _cut(
     for index in reversed(range(len(graph_def.node))):
         if graph_def.node[index].name not in needed:
             del graph_def.node[index]
+    # Codes come as plain integers, so only their reader knows that they are, say, quint8.
+    read_as = {
+        node.input[0]: protos.attr_value(node.attr["T"])
+        for node in graph_def.node
+        if node.input and "T" in node.attr
+    }
     for tensor, placeholder in placeholders.items():
+        dtype = protos.dtype_of(np.asarray(feeds[tensor]))
+        dtype = f"q{dtype}" if read_as.get(placeholder) == f"q{dtype}" else dtype
         node = graph_def.node.add(name=node_name(placeholder), op="Placeholder")
-        protos.set_attr(node.attr["dtype"], "type", protos.dtype_of(np.asarray(feeds[tensor])))
+        protos.set_attr(node.attr["dtype"], "type", dtype)
     return placeholders
 
 

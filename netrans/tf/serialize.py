@@ -1,7 +1,6 @@
 """A `Graph` as a GraphDef again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from netrans.errors import NetransError
@@ -23,24 +22,18 @@ def to_graph_def(graph: Graph) -> bytes:
     dtypes: dict[Tensor, str] = {}
     for node in graph:
         try:
-            _write(node, graph_def, dtypes)
+            _write(node, graph_def.node.add(name=node.name, op=node.op), dtypes)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise NetransError(f"{node.name} is not a valid {node.op}: {error!r}") from None
     serialized: bytes = graph_def.SerializeToString(deterministic=True)
     return serialized
 
 
-def _write(node: Node, graph_def: Message, dtypes: dict[Tensor, str]) -> None:
+def _write(node: Node, node_def: Message, dtypes: dict[Tensor, str]) -> None:
     known = definition(node.op)
     if known is None:
         raise NetransError(f"TensorFlow has no op {node.op}, which {node.name} needs")
-    if node.inputs and node.attrs.get("T") == f"q{dtypes.get(node.inputs[0])}":
-        # Codes are held in plain integer arrays, so only the attribute says that they are quint8.
-        codes = Node(f"{node.name}/codes", "Bitcast", node.inputs[:1], {"type": node.attrs["T"]})
-        _write(codes, graph_def, dtypes)
-        node = replace(node, inputs=(*codes.outputs, *node.inputs[1:]))
-    inputs = [*node.inputs, *(f"^{name}" for name in node.after)]
-    node_def = graph_def.node.add(name=node.name, op=node.op, input=inputs)
+    node_def.input.extend([*node.inputs, *(f"^{name}" for name in node.after)])
     given = {**_own_attrs(node), **node.attrs}
     attrs = {**known.defaults, **given}
     if all(tensor in dtypes for tensor in node.inputs):
@@ -79,6 +72,7 @@ def _implied(known: Definition, attrs: Mapping[str, Any], dtypes: Sequence[str])
         own, position = tuple(dtypes[position : position + count]), position + count
         if argument.length:
             implied[argument.length] = own if argument.length == argument.dtype else count
-        if own and argument.dtype in known.kinds:
+        # A quantized dtype is held in a plain integer array, so only the attribute knows of it.
+        if own and argument.dtype in known.kinds and attrs.get(argument.dtype) != f"q{own[0]}":
             implied.setdefault(argument.dtype, own[0])
     return implied

@@ -39,8 +39,8 @@ def test_a_fully_quantized_model_has_every_entry(tmp_path, caplog, per_channel, 
 
 
 def test_a_missing_range_is_listed_and_not_invented(tmp_path, caplog):
-    model, entries = converted(classifier(tmp_path, input_range=False), step=15 / 255)
-    assert f"@{model.inputs[0].layer_id}:out0" not in entries
+    _, entries = converted(classifier(tmp_path, input_range=False), step=15 / 255)
+    assert not [name for name in entries if name.startswith("@x_")]
     assert len(ending(entries, ":bias")) == 1
     assert "need calibration: x:0, " in caplog.text
 

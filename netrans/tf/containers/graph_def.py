@@ -8,7 +8,7 @@ from netrans import limits
 from netrans.errors import NetransError
 from netrans.graph.model import Array, Graph, Node, Port, Tensor
 from netrans.tf import protos
-from netrans.tf.containers.wire import check_node_count
+from netrans.tf.containers.wire import LARGE_BYTES, check_node_count
 from netrans.tf.protos import Message
 from netrans.tf.signatures import INERT_ATTRS, default_attrs, definition, signature
 from netrans.tf.source import Source
@@ -51,6 +51,7 @@ class _Reader:
         self.file = file
         self.library = library
         self.ignored: set[tuple[str, str]] = set()
+        self.decoded: dict[bytes, Node] = {}
         self.bytes_left = limits.MODEL_FILE_BYTES
         self.ports_left = 8 * limits.NODES
 
@@ -59,7 +60,7 @@ class _Reader:
 
         def tensor(reference: str) -> tuple[str, int]:
             name, _, port = reference.partition(":")
-            return name, _port(port or "0", reference)
+            return name, _port(port, reference) if port else 0
 
         self._connect(nodes, node_defs, tensor)
         return Graph(nodes)
@@ -93,13 +94,29 @@ class _Reader:
             name = node_def.name
             if name in nodes:
                 raise NetransError(f"two nodes are named {name}")
-            if not (name and node_def.op) or ":" in name:
-                raise NetransError(f"a node has the invalid name {name!r} or op {node_def.op!r}")
-            nodes[name] = self._node(node_def)
+            if not name or ":" in name:
+                raise NetransError(f"a node has the invalid name {name!r}")
+            nodes[name] = self._node(name, node_def)
         return nodes
 
-    def _node(self, node_def: Message) -> Node:
-        op = node_def.op
+    def _node(self, name: str, node_def: Message) -> Node:
+        """Most nodes differ from an earlier one only in name and inputs, and share the rest."""
+        rest = type(node_def)()
+        rest.CopyFrom(node_def)
+        rest.ClearField("name")
+        rest.ClearField("input")
+        key = rest.SerializeToString()
+        if (like := self.decoded.get(key)) is None:
+            like = self._decode(node_def)
+            if len(key) < LARGE_BYTES:
+                self.decoded[key] = like
+        node = Node(name, like.op, (), like.attrs, (), like.blobs, problem=like.problem)
+        self._set_output_count(node, len(like.types))
+        return node
+
+    def _decode(self, node_def: Message) -> Node:
+        if not (op := node_def.op):
+            raise NetransError(f"{node_def.name} has no op")
         known = definition(op)
         attrs: dict[str, Any] = dict(default_attrs(op))
         blobs: dict[str, Array] = {}
