@@ -172,7 +172,8 @@ class Draft(random.Random):
     def finish(self) -> Case:
         """The outputs are what nothing reads, and now and then a tensor that something does."""
         read = {tensor for node in self.nodes for tensor in node.inputs}
-        outputs = [x.tensor for x in self.results if x.tensor not in read or self.chance(0.1)]
+        tapped = {x.tensor for x in self.reusable if self.chance(0.1)}
+        outputs = [x.tensor for x in self.results if x.tensor not in read - tapped]
         feeds = {tensor: data for tensor, data in self.feeds.items() if tensor in read}
         ports = ([Port(name, name) for name in names] for names in (feeds, outputs))
         return Case(Graph.of(self.nodes, *ports), feeds)

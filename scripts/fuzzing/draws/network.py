@@ -172,6 +172,8 @@ def _batch_norm(d: Draft, op: str) -> None:
     if op == "_FusedBatchNormEx":
         addends = [d.shaped(x.shape)] * d.chance()
         d.add(op, *operands, *addends, activation_mode=d.pick("Identity", "Relu"), **attrs)
+    elif x.rank == 5:
+        d.add(op, *operands, data_format="NDHWC", **attrs)
     else:
         add_in_any_layout(d, op, operands, **attrs)
 

@@ -1,0 +1,34 @@
+"""A quick slice of the differential fuzzer, and proof that it can fail."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from scripts.fuzzing.draft import Draft
+from scripts.fuzzing.trial import FAULTS, Trial
+
+pytest.importorskip("tensorflow")
+
+
+def test_random_graphs_are_right_or_refused(tmp_path):
+    trials = [Trial.numbered(number).run(tmp_path / f"{number}.pb") for number in range(150)]
+    assert not [str(trial) for trial in trials if trial.verdict in FAULTS]
+    assert Counter(trial.verdict for trial in trials)["right"] > 120
+
+
+def floored(op, values, path):
+    draft = Draft("")
+    draft.add("Floor", draft.add(op, draft.given(np.array(values, "float32"), constant=0)))
+    return Trial(0, draft.finish(), 0).run(path / "model.pb")
+
+
+def test_a_wrong_number_is_a_fault(tmp_path):
+    trial = floored("Neg", [0.3, 1.0], tmp_path)
+    assert trial.verdict == "right"
+    assert trial.compared([trial.expected[0] + 0.01]).verdict == "wrong"
+
+
+def test_a_result_that_hangs_on_the_last_bit_is_none(tmp_path):
+    trial = floored("Neg", [np.nextafter(np.float32(1), np.float32(2))], tmp_path)
+    assert trial.compared([trial.expected[0] + 1]).verdict == "unstable"

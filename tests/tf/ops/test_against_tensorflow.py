@@ -1,0 +1,30 @@
+"""Every op of the table, on random operands: its kernel and its rules against TensorFlow."""
+
+import pytest
+
+from netrans.errors import Refusal
+from netrans.graph.model import TensorType
+from netrans.tf.evaluate import evaluate
+from netrans.tf.ops import op_names
+from scripts.fuzzing import judge, oracle
+from scripts.fuzzing.graphs import graph_of
+
+pytest.importorskip("tensorflow")
+
+SEEDS = 4
+
+
+@pytest.mark.parametrize("op", op_names())
+def test_op(op, tmp_path):
+    for seed in range(SEEDS):
+        case = graph_of([op], f"{op}{seed}")
+        assert op in {node.op for node in case.graph}
+        expected = oracle.expected(case)
+        outputs = [port.tensor for port in case.graph.outputs]
+        assert [case.graph.type(x) for x in outputs] == list(map(TensorType.of, expected))
+        assert not judge.difference(case, evaluate(case.graph, case.feeds, outputs), expected)
+        try:
+            layers = judge.converted(case, tmp_path / f"{seed}.pb", 0)
+        except Refusal:  # docs/ops.md records what is refused, and its own test keeps that true
+            continue
+        assert not judge.difference(case, judge.results(case, layers), expected)
