@@ -9,6 +9,7 @@ from typing import Literal
 
 from netrans.graph.model import Graph, Port, Tensor, TensorType
 from netrans.tf.prepare.advice import advise
+from netrans.tf.prepare.block_lstm import BLOCK_LSTMS
 from netrans.tf.prepare.calls import CALLS, Library
 from netrans.tf.prepare.cut import Boundary, Cut, resolve
 from netrans.tf.prepare.evaluator import CONDITIONALS, IDENTITIES, WHILES, Evaluator
@@ -22,7 +23,7 @@ from netrans.tf.source import Source
 __all__ = ["REMOVED_OPS", "Cut", "prepare"]
 
 REMOVED_OPS = frozenset().union(
-    IDENTITIES, CALLS, WHILES, CONDITIONALS, CONTROL_FLOW, LIST_OPS, ALWAYS_SIMPLIFIED
+    IDENTITIES, CALLS, WHILES, BLOCK_LSTMS, CONDITIONALS, CONTROL_FLOW, LIST_OPS, ALWAYS_SIMPLIFIED
 )
 """The ops that no convertible graph has once it is prepared."""
 

@@ -10,6 +10,7 @@ from netrans import limits
 from netrans.errors import Blocker, NetransError, Refusal
 from netrans.graph.model import Graph, Node, Tensor, TensorType
 from netrans.tf.prepare import branches
+from netrans.tf.prepare.block_lstm import BLOCK_LSTMS, unrolled_block_lstm
 from netrans.tf.prepare.branches import ALWAYS, Guard
 from netrans.tf.prepare.builder import Builder
 from netrans.tf.prepare.calls import CALL_RESULTS, Library, nested_prefix
@@ -108,7 +109,8 @@ class Evaluator:
         for value in inputs:
             if not isinstance(value, str):
                 return builder.refuse(node, tensors_in(inputs), "it cannot take a tensor list")
-        return simplified(builder, node, cast("list[Tensor]", inputs))
+        apply = unrolled_block_lstm if op in BLOCK_LSTMS else simplified
+        return apply(builder, node, cast("list[Tensor]", inputs))
 
     def frame(self, frame: Frame, loop: Node, inputs: list[Value], outer: Scope) -> Sequence[Value]:
         """A TF 1 loop."""

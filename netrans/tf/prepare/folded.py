@@ -90,7 +90,7 @@ class FoldingEvaluator(Evaluator):
         ]
 
     def _is_kept_identity(self, node: Node, inputs: Sequence[Tensor]) -> bool:
-        if len(inputs) != len(node.types) or any(t in self.builder.values for t in inputs):
+        if len(inputs) != len(node.types) or all(t in self.builder.values for t in inputs):
             return False
         if node.op == "Identity":
             return self.builder.producer(inputs[0]).op in ("Switch", "IdentityN")

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from netrans.graph.model import Node, Shape, Tensor, TensorType
+from netrans.tf.ops.index import strided_index
 from netrans.tf.prepare.bounds import UNIFORM, only_value
 from netrans.tf.prepare.builder import Builder
 
@@ -112,6 +113,30 @@ def _select(builder: Builder, node: Node, inputs: list[Tensor]) -> Results:
     return (_unscaled(builder, chosen) if inputs[0] in builder.kept_masks else chosen,)
 
 
+def _stacked_item(builder: Builder, node: Node, inputs: list[Tensor]) -> Results:
+    """One item of a stack, such as the last step of a loop, is that item."""
+    (result,) = builder.apply(node, inputs)
+    known, stack = builder.types[result], builder.producer(inputs[0]) if inputs else node
+    if known is None or result in builder.values or stack.op not in ("Pack", "Transpose"):
+        return (result,)
+    order = list(range(len(known.shape) + 1))
+    if stack.op == "Transpose" and stack.inputs[1] in builder.values:
+        order, stack = builder.values[stack.inputs[1]].tolist(), builder.producer(stack.inputs[0])
+    if stack.op != "Pack" or builder.types[stack.inputs[0]] != known or min(order) < 0:
+        return (result,)
+    if not all(tensor in builder.values for tensor in inputs[1:]):
+        return (result,)
+    bounds = [builder.values[tensor].tolist() for tensor in inputs[1:]]
+    index = list(strided_index(node.attrs, len(order), *bounds))
+    axis = order.index(stack.attrs["axis"] % len(order))
+    item = index.pop(axis)
+    del order[axis]
+    is_whole = all(isinstance(part, slice) and part.step in (None, 1) for part in index)
+    if isinstance(item, int) and is_whole and order == sorted(order):
+        return (stack.inputs[item],)
+    return (result,)
+
+
 def _logical(builder: Builder, node: Node, inputs: list[Tensor]) -> Results:
     (result,) = builder.apply(node, inputs)
     known = builder.types[result]
@@ -184,6 +209,7 @@ _SIMPLIFIERS: dict[str, Simplifier] = {
     **dict.fromkeys(("IteratorGetNext", "IteratorGetNextSync", "QueueDequeueV2"), _pipeline),
     **dict.fromkeys(("QueueDequeueManyV2", "QueueDequeueUpToV2"), _pipeline),
     "Cast": _cast,
+    "StridedSlice": _stacked_item,
     "Mul": _masked,
     "ResourceGather": _frozen_gather,
     "ResourceGatherNd": _frozen_gather_nd,
