@@ -20,8 +20,7 @@ from netrans.datalog.syntax import (
     children,
     is_operator,
 )
-from netrans.datalog.values import NO_VALUE
-from netrans.functions.core import array
+from netrans.datalog.values import NO_VALUE, array
 from netrans.graph.match import Match, tensors_in
 from netrans.graph.model import Array, Graph, Node, Quantization, Shape, Tensor, TensorType
 from netrans.graph.rules import CompiledRule

@@ -15,9 +15,8 @@ from netrans.authoring.patterns import Pattern, Step
 from netrans.datalog.expressions import Env, evaluator, spread_operand
 from netrans.datalog.printer import name_text, value_text
 from netrans.datalog.syntax import ANONYMOUS, REST, Expr, Var, children, free_variables, is_operator
-from netrans.datalog.values import NO_VALUE, plain
+from netrans.datalog.values import NO_VALUE, array, plain
 from netrans.functions import PUBLIC
-from netrans.functions.core import array
 from netrans.graph.model import Shape
 from netrans.tf import ops
 from netrans.tf.ops import Operand

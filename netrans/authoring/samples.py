@@ -25,9 +25,8 @@ from netrans.datalog.syntax import (
     free_variables,
     is_operator,
 )
-from netrans.datalog.values import NO_VALUE, plain
+from netrans.datalog.values import NO_VALUE, array, plain
 from netrans.errors import did_you_mean
-from netrans.functions.core import array
 from netrans.graph.model import Array, Graph, Node, Port, Shape, Tensor, TensorType
 from netrans.graph.rules import split_operand
 from netrans.options import TARGETS

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netrans import limits
 
@@ -38,7 +39,22 @@ def plain(value: Any) -> Hashable:
     if isinstance(value, np.float32):
         return float(np.format_float_scientific(value))
     item: Hashable = value.item() if isinstance(value, np.generic) else value
-    return item
+    if isinstance(item, bytes):
+        return item.decode(errors="backslashreplace")
+    return str(item) if isinstance(item, complex) else item
+
+
+def array(items: Any) -> NDArray[Any]:
+    """Python's floats become float32 and its integers int32, as in TensorFlow."""
+    result = np.asarray(items)
+    if result.dtype.kind not in "biuf":
+        raise ValueError("an array holds only numbers")
+    if isinstance(items, np.ndarray | np.generic):
+        return result
+    if result.dtype.kind == "f":
+        return result.astype("float32")
+    fits = result.dtype.kind == "i" and np.array_equal(result, result.astype("int32"))
+    return result.astype("int32") if fits else result
 
 
 def check_length(items: int) -> None:

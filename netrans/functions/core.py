@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from netrans import limits
-from netrans.datalog.values import check_length, plain, truth
+from netrans.datalog.values import array, check_length, plain, truth
 from netrans.graph.model import Array, Shape
 
 
@@ -27,19 +27,6 @@ def inverse(perm: Sequence[int]) -> Shape:
 
 def permuted(items: Sequence[Any], perm: Sequence[int]) -> tuple[Any, ...]:
     return tuple(items[i] for i in perm)
-
-
-def array(items: Any) -> Array:
-    """Python's floats become float32 and its integers int32, as in TensorFlow."""
-    result = np.asarray(items)
-    if result.dtype.kind not in "biuf":
-        raise ValueError("an array holds only numbers")
-    if isinstance(items, np.ndarray | np.generic):
-        return result
-    if result.dtype.kind == "f":
-        return result.astype("float32")
-    fits = result.dtype.kind == "i" and np.array_equal(result, result.astype("int32"))
-    return result.astype("int32") if fits else result
 
 
 def _cast(items: Any, dtype: str) -> Array:
