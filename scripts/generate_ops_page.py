@@ -2,36 +2,34 @@
 
     python -m scripts.generate_ops_page
 
-Which operands must be constants is found by converting small graphs.
+Small graphs of each op are converted, with each operand as a constant and as an input.
 """
 
 import logging
 import tempfile
 import textwrap
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from netrans import rulebook
-from netrans.authoring.patterns import Library
-from netrans.datalog.syntax import Call, Expr, Operator, children, is_operator, walk
-from netrans.errors import Refusal
 from netrans.graph.model import Graph, Node, Port
-from netrans.graph.rules import CompiledRule, layer_calls
 from netrans.tf.ops import op_names
 from netrans.tf.prepare import REMOVED_OPS
-from netrans.tf.signatures import definition, signature
+from netrans.tf.signatures import definition
 from scripts.fuzzing import judge
 from scripts.fuzzing.draft import Case
 from scripts.fuzzing.graphs import graph_of
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "ops.md"
-PROBES = 3
+PROBES = 4
 
 LIMITS = {
     "AudioSpectrogram": "windows of at most 8,192",
     "BatchToSpaceND SpaceToBatchND": "blocks on at most 3 axes",
     "BitwiseAnd": "one mask of the lowest bits",
+    "Conv2D DepthwiseConv2dNative": "a filter from run time has no groups and no multiplier",
+    "QuantizeAndDequantize QuantizeAndDequantizeV2": "the range is given",
+    "QuantizeAndDequantizeV3 QuantizeAndDequantizeV4": "the range is given",
+    "_FusedBatchNormEx": "not in training mode",
     "ComplexAbs Imag Real RFFT": "only as Real, Imag or ComplexAbs of an RFFT of at most 8,192",
     "Cumprod CumulativeLogsumexp": "an axis of at most 1,024",
     "Dilation2D EuclideanNorm": "floats",
@@ -59,9 +57,9 @@ netrans converts or folds {total} TensorFlow ops, each tested against TensorFlow
 
 ## Converted
 
-These are the plain rules, which `netrans rules show NAME` prints. Larger patterns, such as a
-convolution with its bias, take over where they match. An operand counts as a constant if it follows
-from constants and shapes.
+The rules and layers are those that a few samples of the op get; `netrans rules show NAME` prints a
+rule. Other attributes, and larger patterns such as a convolution with its bias, get others. An
+operand counts as a constant if it follows from constants and shapes.
 
 | Op | Rules | Layers | Must be constant | Other limits |
 |---|---|---|---|---|
@@ -80,59 +78,45 @@ Control flow, tensor lists, identities and ops that only read a shape leave no l
 {removed}.
 """
 
-Spelling = tuple[str, ...]
+
+@dataclass
+class Findings:
+    rules: set[str] = field(default_factory=set)
+    layers: set[str] = field(default_factory=set)
+    free: dict[str, bool] = field(default_factory=dict)
+    """For each operand, whether it may come at run time."""
+
+    def note(self, case: Case, node: Node, path: Path) -> bool:
+        """Whether the graph converts. If so, keeps what became of the node."""
+        selection = judge.job_for(case, path).lowering.selection
+        for match, fragment in selection.chosen.items():
+            if not selection.uncovered and node.name in {x.name for x in match.nodes}:
+                self.rules.add(match.rule.name)
+                self.layers |= {layer.op for layer in fragment.layers} - {"variable", "grid"}
+        return not selection.uncovered
 
 
-def spellings(literal: Expr, library: Library, inside: frozenset[str]) -> set[Spelling]:
-    """The ops that a literal asks for, in each of its ways to hold that takes at most one."""
-    if is_operator(literal, "="):
-        ops = [x.name for x in walk(literal) if isinstance(x, Call) and definition(x.name)]
-        return {tuple(ops)} if len(ops) < 2 else set()
-    if is_operator(literal, "or"):
-        return {x for side in children(literal) for x in spellings(side, library, inside)}
-    if is_operator(literal, ","):
-        found: set[Spelling] = {()}
-        for part in children(literal):
-            ways = spellings(part, library, inside)
-            found = {a + b for a in found for b in ways if len(a + b) < 2}
-        return found
-    if isinstance(literal, Call) and (clauses := library.clauses(literal)):
-        bodies = [Operator(x.span, ",", x.body) for x in clauses if literal.name not in inside]
-        return {x for body in bodies for x in spellings(body, library, inside | {literal.name})}
-    return {()}
-
-
-def plain_rules() -> dict[str, list[CompiledRule]]:
-    """By op family, the rules that can match one node of it alone."""
-    shipped = rulebook.shipped()
-    library = Library(shipped.program, ())
-    found: dict[str, list[CompiledRule]] = {}
-    for rule in shipped.rules:
-        if rule.syntax.phase == "lower":
-            body = Operator(rule.syntax.span, ",", rule.syntax.body)
-            for op in {family(op) for ops in spellings(body, library, frozenset()) for op in ops}:
-                found.setdefault(op, []).append(rule)
+def probe(op: str, path: Path) -> Findings:
+    found = Findings()
+    for seed in range(PROBES):
+        case = graph_of([op], f"{op}{seed}")
+        node = next(node for node in case.graph if node.op == op)
+        converts = found.note(case, node, path)
+        for name, tensor in zip(operand_names(node), node.inputs, strict=True):
+            if not found.free.setdefault(name, False) and converts:
+                source = case.graph.producer(tensor)
+                found.free[name] = not source.blobs or found.note(fed(case, source), node, path)
     return found
 
 
-def family(op: str) -> str:
-    known = signature(op)
-    return known.family if known else op
-
-
-def layers_of(rule: CompiledRule) -> Iterator[str]:
-    for action in rule.syntax.actions:
-        if is_operator(action, "="):
-            yield from (call.name for call in layer_calls(children(action)[1]))
-
-
 def operand_names(node: Node) -> list[str]:
+    """Lists of the first one's length share the inputs that the single operands leave."""
     known = definition(node.op)
     assert known
-    lists = [argument for argument in known.inputs if argument.length in ("N", argument.dtype)]
-    spare = len(node.inputs) - len(known.inputs) + len(lists)
-    counts = [spare // len(lists) if x in lists else 1 for x in known.inputs]
-    return [x.name for x, count in zip(known.inputs, counts, strict=True) for _ in range(count)]
+    lengths = [argument.length for argument in known.inputs if argument.length]
+    spare = len(node.inputs) - len(known.inputs) + len(lengths)
+    counts = {"": 1} | {first: spare // lengths.count(first) for first in lengths[:1]}
+    return [x.name for x in known.inputs for _ in range(counts.get(x.length, 0))]
 
 
 def fed(case: Case, constant: Node) -> Case:
@@ -145,56 +129,30 @@ def fed(case: Case, constant: Node) -> Case:
     )
 
 
-def converts(case: Case, path: Path) -> bool:
-    try:
-        judge.converted(case, path, 0)
-    except Refusal:
-        return False
-    return True
-
-
-def operands(op: str, path: Path) -> dict[str, bool]:
-    """For each operand, whether it may come at run time."""
-    free: dict[str, bool] = {}
-    for seed in range(PROBES):
-        case = graph_of([op], f"{op}{seed}")
-        node = next(node for node in case.graph if node.op == op)
-        for name, tensor in zip(operand_names(node), node.inputs, strict=False):
-            if not free.get(name):
-                producer = case.graph.producer(tensor)
-                free[name] = converts(fed(case, producer) if producer.blobs else case, path)
-    return free
-
-
 def listed(names: list[str]) -> str:
     return textwrap.fill(", ".join(f"`{name}`" for name in names), 100)
 
 
 def page() -> str:
-    rules, rows, folded = plain_rules(), [], []
+    rows, folded = [], []
     limits = {op: text for ops, text in LIMITS.items() for op in ops.split()}
     tabled = [op for op in op_names() if op not in REMOVED_OPS]
+    removed = sorted(filter(definition, REMOVED_OPS))
     with tempfile.TemporaryDirectory() as folder:
         for op in tabled:
-            own = rules.get(family(op), [])
-            if not own and op not in limits:
+            found = probe(op, Path(folder, "probe.pb"))
+            constants = [name for name, free in found.free.items() if not free]
+            cells = sorted(found.rules), sorted(found.layers), constants, [limits.get(op, "")]
+            if found.rules:
+                rows.append(f"| `{op}` | {' | '.join(map(', '.join, cells))} |")
+            else:
                 folded.append(op)
-                continue
-            free = operands(op, Path(folder, "probe.pb"))
-            cells = (
-                [f"`{op}`"],
-                [rule.name for rule in own],
-                sorted({layer for rule in own for layer in layers_of(rule)} - {"variable", "_"}),
-                [name for name in free if not free[name]],
-                [limits.get(op, "")],
-            )
-            rows.append(f"| {' | '.join(map(', '.join, cells))} |")
     return TEXT.format(
         total=len(tabled),
-        removed_count=len(REMOVED_OPS),
+        removed_count=len(removed),
         rows="\n".join(rows),
         folded=listed(folded),
-        removed=listed(sorted(REMOVED_OPS)),
+        removed=listed(removed),
     )
 
 

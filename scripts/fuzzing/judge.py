@@ -19,13 +19,11 @@ FLOOR = 1e-6
 ROUNDING_TRIALS = 12
 
 
-def converted(case: Case, path: Path, level: int, target: str = "npu") -> Graph:
-    """The layers, by way of a file as users have it."""
+def job_for(case: Case, path: Path, target: str = "npu") -> Job:
+    """By way of a file, as users have it."""
     path.write_bytes(to_graph_def(case.graph))
     outputs = [port.name for port in case.graph.outputs]
-    return Job(path, {"inputs": list(case.feeds), "outputs": outputs, "target": target}).layers(
-        level
-    )
+    return Job(path, {"inputs": list(case.feeds), "outputs": outputs, "target": target})
 
 
 def results(case: Case, layers: Graph) -> list[Array]:

@@ -40,7 +40,7 @@ class Trial:
         except NetransError as error:
             return self.ended("invalid", str(error))
         try:
-            self.layers = judge.converted(self.case, path, self.level, target)
+            self.layers = judge.job_for(self.case, path, target).layers(self.level)
             return self.compared(judge.results(self.case, self.layers))
         except Refusal as refusal:
             first = refusal.blockers[0]

@@ -24,7 +24,7 @@ def test_op(op, tmp_path):
         assert [case.graph.type(x) for x in outputs] == list(map(TensorType.of, expected))
         assert not judge.difference(case, evaluate(case.graph, case.feeds, outputs), expected)
         try:
-            layers = judge.converted(case, tmp_path / f"{seed}.pb", 0)
+            layers = judge.job_for(case, tmp_path / f"{seed}.pb").layers(0)
         except Refusal:  # docs/ops.md records what is refused, and its own test keeps that true
             continue
         assert not judge.difference(case, judge.results(case, layers), expected)
