@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from netrans.analysis.tracing import trace
 from netrans.analysis.verdicts import RuleMatch, Verdicts
 from netrans.datalog.goals import is_hidden
 from netrans.errors import NetransError, Refusal, did_you_mean
-from netrans.graph.failures import spelt
+from netrans.graph.failures import Wording, spelt
 from netrans.graph.match import LEAF_OPS, Match
 from netrans.graph.model import Graph, Node
 from netrans.graph.near_miss import NearMiss
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _RULES_SHOWN = 3
 _LITERALS_SHOWN = 3
+_ITEMS_SHOWN = 16
 _LAYER_PHASES = ("optimize", "target")
 
 
@@ -65,21 +66,23 @@ class Explanation:
         yield from (f"{self.node} ({self.op})", *(f"  {note}" for note in self.notes))
         if chosen := self.chosen:
             yield from ("", f"Converted by {chosen.rule} ({chosen.location})")
-            yield from _bindings(chosen.bindings)
-            yield f"  covers {', '.join(chosen.nodes)}"
+            yield from (f"  | {line}" for line in _some(chosen.text.expandtabs().splitlines()))
+            yield from table([(x, "=", spelt(v)) for x, v in chosen.bindings.items()], indent="  ")
+            yield f"  covers {', '.join(_some(chosen.nodes))}"
             yield from (f"  builds {layer}" for layer in chosen.layers or ["no layer"])
         for other in self.others:
             yield from ("", f"Matched by {other.rule} ({other.location})", f"  {other.verdict}")
         for near in self.near:
-            verb = "Nearly matched by" if near.failures else "Would be matched by"
+            verb = "Nearly matched by" if near.fitting > 1 else "Not matched by"
+            verb = verb if near.failures else "Would be matched by"
             state = ", which is disabled" * near.disabled
             fit = counted(near.fitting, "node fits", "nodes fit")
             yield from ("", f"{verb} {near.rule} ({near.location}){state}: {fit}, up to {near.at}")
             for failure in near.failures[:_LITERALS_SHOWN]:
                 yield f"  {failure.location}: {failure}"
                 yield from (f"    in {caller}" for caller in failure.callers)
-            if near.bindings:
-                yield f"  with {', '.join(f'{x} = {spelt(v)}' for x, v in near.bindings.items())}"
+            if bound := [f"{name} = {spelt(value)}" for name, value in near.bindings.items()]:
+                yield f"  with {', '.join(_some(bound))}"
 
 
 def explain(
@@ -115,8 +118,9 @@ def _noting(explanation: Explanation, *notes: str) -> Explanation:
 
 
 def _operand(graph: Graph, node: Node) -> str:
-    role = "a constant" if node.op == "Const" else "an input"
-    return f"It is {role}, {graph.type(node.outputs[0])}, and needs no rule."
+    if node.op == "Const":
+        return f"It is {Wording(graph, {}).value(node.outputs[0])}, and needs no rule."
+    return f"It is an input, {node.types[0]}, and needs no rule."
 
 
 def _with_matches(job: Job, explanation: Explanation, node: Node, rule: str | None) -> Explanation:
@@ -221,5 +225,6 @@ def _near_rule(nearest: Nearest, miss: NearMiss) -> NearRule:
     )
 
 
-def _bindings(bindings: Mapping[str, Any]) -> Iterable[str]:
-    return table(((name, "=", spelt(value)) for name, value in bindings.items()), indent="  ")
+def _some(items: Sequence[str]) -> list[str]:
+    hidden = len(items) - _ITEMS_SHOWN
+    return [*items[:_ITEMS_SHOWN], *[f"and {hidden:,} more"] * (hidden > 0)]

@@ -81,6 +81,7 @@ class Database:
     @classmethod
     def of(cls, model: PathLike, raw: bool, options: ModelOptions) -> Database:
         job = Job(model, options)
+        _ = job.rulesets  # no rule is applied, but a mistake in these options must not pass
         return cls(_as_read(job) if raw else job.prepared, job.options)
 
     def define(self, statements: Iterable[Statement]) -> None:

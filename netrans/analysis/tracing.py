@@ -63,14 +63,15 @@ def _fate(job: Job, original: Node, tensor: Tensor) -> tuple[Node | None, str]:
         with _silenced("netrans.tf"):
             wider = prepare(job.source, cut)
     except NetransError as error:
-        return None, f"Preparation dropped it: {error}."
+        return None, f"Preparation left no node of it: {str(error).partition(';')[0]}."
     result = wider.outputs[-1].tensor
     if wider.constant(result) is not None:
         value = Wording(wider, {}).value(result)
         if original.op != "Const":
             return None, f"Preparation folded it into {value}."
-        where = f"is kept as {result}" if node_name(result) in graph.nodes else "no layer reads"
-        return None, f"It is {value}, which {where}."
+        if node_name(result) in graph.nodes:
+            return None, f"It is {value}, which is kept as {result}."
+        return None, f"It is {value}; what reads it was folded, or is not needed."
     if node := graph.nodes.get(node_name(result)):
         return node, f"Preparation dropped it, since it equals {result} ({node.op})."
     return None, "Preparation dropped it: no output needs its value."

@@ -18,6 +18,7 @@ class RuleMatch:
     rule: str
     location: str
     """The rule's `file:line`."""
+    text: str
     outputs: tuple[str, ...]
     nodes: tuple[str, ...]
     """Those that it covers, first to last."""
@@ -62,6 +63,7 @@ class Verdicts:
         return RuleMatch(
             rule=match.rule.name,
             location=str(match.rule.syntax.span),
+            text=match.rule.syntax.span.text,
             outputs=match.outputs,
             nodes=tuple(dict.fromkeys(x for node in nodes for x in node.sources or (node.name,))),
             bindings=match.bindings,

@@ -5,7 +5,7 @@ all there but for one constant is told from one that merely starts alike.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,7 +22,8 @@ from netrans.graph.term_fit import fits
 _BEAM = 16  # the failed attempts that are followed further
 _MOST_FAILURES = 4
 _PORTS_TRIED = 4
-_WRONG_VALUE, _WRONG_WIRING, _UNREACHED = 2.0, 3.0, 0.25  # against 1 for each node that fits
+# What each kind of failure costs, against 1 for each node that fits.
+_UNREACHED, _WRONG_VALUE, _WRONG_WIRING, _WRONG_OP = 0.25, 2.0, 3.0, 3.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ class Attempt:
     @property
     def badness(self) -> tuple[float, int]:
         return self.penalty + _UNREACHED * self.unreached - len(self.nodes), -self.held
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether it failed with nothing to show: no node, and not one wrong value among right."""
+        is_specific = self.held and not self.unreached and len(self.failures) == 1
+        return bool(self.failures) and not self.nodes and not is_specific
+
+    def values_for(self, goal: Goal) -> dict[str, Any]:
+        return {name: self.bindings[name] for name in goal.variables if name in self.bindings}
 
     def then(self, step: "Attempt") -> "Attempt":
         return Attempt(
@@ -82,7 +92,9 @@ class NearMisses:
         self._solver = ruleset.solver(facts)
         self._wording = Wording(facts.graph, ruleset.functions_on(facts.graph))
         self._planner = Planner(
-            program.definitions, program.cycles, lambda key: _Anchored(facts.relation(key))
+            program.definitions,
+            program.cycles,
+            lambda key: _Anchored(facts.relation(key), isinstance(key, Term)),
         )
         self._alone: dict[tuple[Goal, frozenset[str]], tuple[Definition, float]] = {}
         self._calls: dict[tuple[Predicate, tuple[tuple[int, Any], ...]], list[Attempt]] = {}
@@ -104,13 +116,41 @@ class NearMisses:
         mode = tuple(i for i, name in enumerate(clause.head) if name in given)
         plan = self._planner.plan(clause, mode)
         attempts = [Attempt(given)]
-        for goal in (*(goal for goal, _ in plan.steps), *plan.stuck):
+        goals = [*(goal for goal, _ in plan.steps), *plan.stuck]
+        for i, goal in enumerate(goals):
+            attempts = [y for x in attempts for y in self._moored(clause, goal, goals[i + 1 :], x)]
             longer = [x.then(step) for x in attempts for step in self._steps(clause, goal, x)]
             attempts = _pruned(longer)
         return attempts
 
+    def _moored(
+        self, clause: Definition, goal: Goal, later: list[Goal], so_far: Attempt
+    ) -> list[Attempt]:
+        """A goal that would search the whole graph gets its tensors from a later helper instead.
+
+        That helper cannot run yet, for want of some argument, but its terms can be followed.
+        """
+        known = so_far.values_for(goal)
+        if self._query(goal, frozenset(known))[1] > SCAN:
+            for call in later:
+                helper, given = self._helper(call), so_far.values_for(call)
+                shared = (call.variables & goal.variables) - known.keys()
+                is_held = any(map(self._wording.is_tensor, given.values()))
+                if helper and shared and is_held and helper not in self.program.cycles:
+                    assert isinstance(call, Lookup)
+                    answers = self._call(call, helper, given, Failure(clause, call, given))
+                    leads = ((self._tensors(x.bindings, shared), x.failures) for x in answers)
+                    found = dict.fromkeys(lead for lead, failures in leads if lead or not failures)
+                    return [so_far.then(Attempt(dict(lead))) for lead in found] or [so_far]
+        return [so_far]
+
+    def _tensors(self, bindings: Mapping[str, Any], names: Set[str]) -> tuple[tuple[str, str], ...]:
+        return tuple(
+            (x, v) for x, v in bindings.items() if x in names and self._wording.is_tensor(v)
+        )
+
     def _steps(self, clause: Definition, goal: Goal, so_far: Attempt) -> list[Attempt]:
-        known = {name: so_far.bindings[name] for name in goal.variables & so_far.bindings.keys()}
+        known = so_far.values_for(goal)
         query, cost = self._query(goal, frozenset(known))
         is_adrift = cost > SCAN and so_far.failures
         if is_adrift or cost == math.inf or len(so_far.failures) >= _MOST_FAILURES:
@@ -134,7 +174,7 @@ class NearMisses:
         for fit in fits(self._facts.ops, term, goal.arguments, known, self._wording):
             nodes = frozenset([fit.node] if fit.node else [])
             if fit.finding:
-                penalty = _WRONG_VALUE if fit.is_wired else _WRONG_WIRING
+                penalty = _WRONG_VALUE if fit.is_wired else _WRONG_WIRING if nodes else _WRONG_OP
                 failures = (replace(failure, finding=fit.finding),)
                 yield Attempt(fit.bindings, nodes, failures, len(nodes), penalty=penalty)
             else:
@@ -153,15 +193,17 @@ class NearMisses:
             self._entered.discard(helper)
         steps = []
         for answer in self._calls[helper, given]:
-            is_stalled = answer.failures and not answer.held and len(clauses) > 1
             bindings = _passed_back(goal, answer.bindings)
-            if not is_stalled and bindings is not None:
+            if bindings is not None and not (answer.is_stalled and len(clauses) > 1):
                 failures = tuple(
                     failure if _is_head(x.clause, x.goal) else x.called_from(goal)
                     for x in answer.failures
                 )
                 steps.append(replace(answer, bindings=bindings, failures=failures))
-        return steps or [_failed(failure, _WRONG_VALUE)]
+        least = min(
+            (x.penalty for x in self._calls[helper, given] if x.failures), default=_WRONG_OP
+        )
+        return steps or [_failed(failure, min(least, _WRONG_OP))]
 
     def _answers(self, clause: Definition, given: Mapping[int, Any]) -> Iterable[Attempt]:
         """The best attempt for each row of the head, with bindings by the column's number."""
@@ -191,13 +233,15 @@ class _Anchored:
     """A relation that is never empty and dear to scan, so that plans spread from what is given."""
 
     relation: Relation
+    is_term: bool
 
     def is_empty(self) -> bool:
         return False
 
     def cost(self, mode: Mode) -> float:
         cost = self.relation.cost(mode)
-        return 2 * SCAN if cost == self.relation.cost(()) and 0 not in mode else cost
+        is_scan = cost == self.relation.cost(()) and 0 not in mode
+        return (2 if self.is_term else 100) * SCAN if is_scan else cost
 
     def finder(self, mode: Mode) -> Finder:
         return self.relation.finder(mode)

@@ -7,6 +7,7 @@ from netrans.graph.model import Graph, Node
 from netrans.lowering import Lowering
 from netrans.refusal.nearest import Nearest, failed_literals
 from netrans.tf.ops import lookup
+from netrans.tf.prepare.bounds import UNIFORM
 
 _EXPLAINED_PER_OP = 100
 _MEASURING_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
@@ -25,8 +26,11 @@ def reasons(lowering: Lowering, nearest: Nearest) -> dict[Node, str]:
         reason = f"rule {match.rule.name} ({match.rule.syntax.span}) matches, but {why}"
         rejected |= dict.fromkeys(map(match.graph.producer, match.outputs), reason)
     foldable, explained = would_fold(graph), Counter[str]()
+    awaits_fix = any("--fix" in graph.producer(port.tensor).problem for port in graph.inputs)
     found = {}
     for node in graph:
+        if awaits_fix and node.op in UNIFORM:  # a dropout's noise, which goes once that is pinned
+            continue
         if node.problem and (node in selection.uncovered or not node.inputs):
             found[node] = _with_own_rule(node, rejected.get(node), nearest)
         elif node not in selection.uncovered or node in foldable:
@@ -66,8 +70,8 @@ def _with_own_rule(node: Node, rejection: str | None, nearest: Nearest) -> str:
 
 def _lacks_rules(node: Node, nearest: Nearest) -> str:
     rules = nearest.rules_for(node.op)
-    if not rules:
-        return _NO_RULE
+    if not rules:  # an op outside the table is one that preparation removes, given shapes
+        return _NO_RULE if lookup(node.op) else ""
     return _disabled([x.name for x in rules]) if all(map(nearest.is_disabled, rules)) else ""
 
 

@@ -74,7 +74,7 @@ def test_a_disabled_rule_would_match(tmp_path):
         ("sizes", "folded it into the constant [2, 3]"),
         ("twin", "it equals a:0 (Exp)"),
         ("spare", "no output needs its value"),
-        ("unread", "the constant 5.0, which no layer reads"),
+        ("unread", "the constant 5.0; what reads it was folded, or is not needed"),
         ("x", "an input, float32[2,3]"),
     ],
 )

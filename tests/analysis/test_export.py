@@ -85,3 +85,11 @@ def test_every_public_relation_is_documented():
     ]
     names = {x.name for x in (*program.declared, *derived) if x.name.isidentifier()}
     assert not [name for name in names if f"`{name}(" not in page]
+
+
+def test_string_constants_are_text(shared, tmp_path):
+    model = shared / "corpus/tf2/tf2_control_checks_raw/model.pb"
+    netrans.export_facts(model, tmp_path, raw=True)
+    texts = solve(tmp_path, '#show. #show V : scalar(T, V), dtype(T, "string").')
+    assert texts
+    assert not [x for x in texts if x.string.startswith("b'")]

@@ -132,6 +132,13 @@ def test_it_descends_into_a_recursive_helper():
     assert "wanted 2, found the constant 3.0" in failure.finding
 
 
+def test_it_stays_at_the_node_when_a_helper_must_wait_for_an_argument():
+    helper = "biased(Y, Z, Rank) :- Y = Add(Z, B), const(B), rank(B) < Rank."
+    graph = "Y = AddV2(Tanh(Relu(Exp(X))), weights(4))"
+    (failure,) = failures("Z = Exp(X), biased(Y, Z, rank(Z))", graph, helper)
+    assert str(failure) == "Exp(X) failed: found float32[2,3,4] from Tanh"
+
+
 def test_it_goes_on_after_a_failure():
     found = failures("Y = Mul(Pow(X, 3), 0.5)", "Y = Mul(Pow(X, 2.0), 0.25)")
     assert {failure.literal for failure in found} == {"Pow(X, 3)", "Mul(Pow(X, 3), 0.5)"}

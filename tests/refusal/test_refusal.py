@@ -154,3 +154,15 @@ def test_a_conversion_that_succeeds_loads_none_of_this(tmp_path):
     assert "netrans.lowering" in loaded
     prefixes = ("netrans.refusal", "netrans.analysis", "netrans.graph.near_miss")
     assert not [name for name in loaded if name.startswith(prefixes)]
+
+
+def test_a_forgotten_setting_is_the_one_blocker(shared):
+    blockers = netrans.inspect(shared / "corpus/tf1/tf1_frozen_keep_prob/model.pb").blockers
+    assert [blocker.node for blocker in blockers] == ["keep_prob"]
+
+
+def test_a_loop_after_a_decoder_is_not_blamed(shared):
+    model = shared / "corpus/public/pub_arm_kws_crnn/model.pb"
+    found = netrans.inspect(model)
+    assert {blocker.op for blocker in found.blockers} == {"Placeholder", "DecodeWav"}
+    assert not netrans.inspect(model, inputs=found.cut.inputs, outputs=found.cut.outputs).blockers
