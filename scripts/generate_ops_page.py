@@ -20,7 +20,7 @@ from scripts.fuzzing.draft import Case
 from scripts.fuzzing.graphs import graph_of
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "ops.md"
-PROBES = 4
+PROBES = 3
 
 LIMITS = {
     "AudioSpectrogram": "windows of at most 8,192",

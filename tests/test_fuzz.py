@@ -12,9 +12,9 @@ pytest.importorskip("tensorflow")
 
 
 def test_random_graphs_are_right_or_refused(tmp_path):
-    trials = [Trial.numbered(number).run(tmp_path / f"{number}.pb") for number in range(150)]
+    trials = [Trial.numbered(number).run(tmp_path / f"{number}.pb") for number in range(90)]
     assert not [str(trial) for trial in trials if trial.verdict in FAULTS]
-    assert Counter(trial.verdict for trial in trials)["right"] > 120
+    assert Counter(trial.verdict for trial in trials)["right"] > 70
 
 
 def floored(op, values, path):

@@ -118,7 +118,7 @@ class Draft(random.Random):
         return self.given(self.random_array(shape, self.choice(INT), low, bound - 1), constant)
 
     def weights(self, *shape: int, low: float = -1, high: float = 1) -> Value:
-        return self.given(self.random_array(shape, "float32", low, high), 0.85)
+        return self.given(self.random_array(shape, "float32", low, high), 0.95)
 
     def tensor(
         self,

@@ -185,9 +185,11 @@ def _search_type(attrs: Attrs, rows: Operand, values: Operand) -> TensorType:
 
 
 def _search(side: Literal["left", "right"]) -> Kernel:
-    return lambda _, rows, values: tuple(
-        np.searchsorted(row, wanted, side) for row, wanted in zip(rows, values, strict=True)
-    )
+    def kernel(attrs: Attrs, rows: Array, values: Array) -> Any:
+        require((rows[:, :-1] <= rows[:, 1:]).all(), "its rows are not sorted")
+        return tuple(row.searchsorted(x, side) for row, x in zip(rows, values, strict=True))
+
+    return kernel
 
 
 define("LowerBound", _search_type, _search("left"))

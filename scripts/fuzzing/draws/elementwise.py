@@ -182,12 +182,15 @@ def _round_trip_along(d: Draft, op: str) -> None:
 
 @draws("QuantizeV2 Dequantize")
 def _quantize(d: Draft, op: str) -> None:
-    x = d.tensor(ranks=AXES)
+    shape = d.sizes(d.choice(AXES))
     mode, dtype = d.pick("MIN_COMBINED", "MIN_FIRST", "SCALED"), d.pick("quint8", "qint8")
-    axis = d.randrange(x.rank) if mode == "SCALED" and d.chance() else -1
-    shape = () if axis < 0 else [x.shape[axis]]
+    axis = d.randrange(len(shape)) if mode == "SCALED" and d.chance() else -1
+    ranges = () if axis < 0 else [shape[axis]]
     attrs = {"T": dtype, "mode": mode, "axis": axis, "narrow_range": d.chance()}
-    x = d.add("Reshape", x, x.shape)  # TensorFlow checks the axis against a rank that it must know
-    codes = d.add("QuantizeV2", x, *_bounds(d, shape), **attrs)
-    d.reusable = [value for value in d.reusable if value is not codes]
-    d.add("Dequantize", codes, *_bounds(d, shape), **attrs)
+    if op == "QuantizeV2":
+        codes = d.add(op, d.random_array(shape, "float32", -3, 3), *_bounds(d, ranges), **attrs)
+        d.reusable = [value for value in d.reusable if value is not codes]
+    else:
+        codes = d.constant(d.random_array(shape, dtype[1:], -127, 127))
+        d.nodes[-1].attrs = {"dtype": dtype}
+    d.add("Dequantize", codes, *_bounds(d, ranges), **attrs)

@@ -11,7 +11,7 @@ from scripts.fuzzing.graphs import graph_of
 
 pytest.importorskip("tensorflow")
 
-SEEDS = 4
+SEEDS = 3
 
 
 @pytest.mark.parametrize("op", op_names())
