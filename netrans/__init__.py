@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from netrans.analysis.inspection import Inspection, inspect
     from netrans.analysis.matching import Coverage, match
     from netrans.analysis.querying import Answers, query
+    from netrans.authoring.checking import Finding, check_rules
+    from netrans.authoring.draft import draft_rule
+    from netrans.authoring.listing import RuleInfo, RuleText, list_rules, show_rule
+    from netrans.authoring.testing import RuleTest, test_rules
     from netrans.conversion import convert
     from netrans.model import Model, TensorInfo, load
     from netrans.options import ModelOptions
@@ -21,20 +25,29 @@ __all__ = [
     "Blocker",
     "Coverage",
     "Explanation",
+    "Finding",
     "Inspection",
     "Model",
     "ModelOptions",
     "NetransError",
     "Refusal",
+    "RuleInfo",
+    "RuleTest",
+    "RuleText",
     "TensorInfo",
     "Verification",
+    "check_rules",
     "convert",
+    "draft_rule",
     "explain",
     "export_facts",
     "inspect",
+    "list_rules",
     "load",
     "match",
     "query",
+    "show_rule",
+    "test_rules",
     "verify",
 ]
 
@@ -45,6 +58,10 @@ _MODULES = {
     "analysis.inspection": ("Inspection", "inspect"),
     "analysis.matching": ("Coverage", "match"),
     "analysis.querying": ("Answers", "query"),
+    "authoring.checking": ("Finding", "check_rules"),
+    "authoring.draft": ("draft_rule",),
+    "authoring.listing": ("RuleInfo", "RuleText", "list_rules", "show_rule"),
+    "authoring.testing": ("RuleTest", "test_rules"),
     "conversion": ("convert",),
     "model": ("Model", "TensorInfo", "load"),
     "options": ("ModelOptions",),

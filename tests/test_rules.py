@@ -2,14 +2,22 @@
 
 import pytest
 
+from netrans import check_rules
 from netrans.authoring.catalog import Catalog
-from netrans.authoring.checking import check_rules
 from netrans.authoring.testing import Tester
 from netrans.datalog.parser import examples_of
 from netrans.datalog.syntax import Call, Operator, comment_above
 
 CATALOG = Catalog(None, {})
 RULES = [entry.syntax for entry in CATALOG.entries]
+
+# Models hold these, but today's TensorFlow has no CPU kernel for them. The examples that it
+# refuses in these words are compared with the op table's kernels instead.
+TENSORFLOW_CANNOT_RUN = {
+    "batch_norm_global": "It has been removed in version 9",
+    "deconv": "do not yet support dilation rates",
+    "fused_batch_norm": "Missing 0-th output",
+}
 
 
 def follows_from_its_pattern(rule):
@@ -51,5 +59,8 @@ def test_each_rule_has_a_hit_and_a_near_miss():
 @pytest.mark.parametrize("entry", CATALOG.entries, ids=lambda entry: entry.rule.name)
 def test_rule_gives_tensorflows_numbers(entry):
     result = Tester(CATALOG, tensorflow=True).test(entry)
+    if excuse := TENSORFLOW_CANNOT_RUN.get(entry.rule.name):
+        assert all(excuse in failure for failure in result.failures), result.failures
+        result = Tester(CATALOG).test(entry)
     assert not result.failures, "\n".join(result.failures)
     assert result.graphs

@@ -33,6 +33,7 @@ _BY_NAME: dict[str, tuple[Any, ...]] = {
     "explicit_paddings": ((),),
     "out_type": ("int32", "int64"),
     "num_bits": (4, 8),
+    "sorted": (True,),  # or the order is undefined
 }
 _BY_KIND: dict[str, tuple[Any, ...]] = {
     "bool": (False, True),

@@ -106,10 +106,12 @@ class Tester:
         """The valid graphs that the rule is meant for, whether or not it is chosen there."""
         for example in examples_of(entry.syntax):
             with suppress(NetransError):
-                trial = self._trial(entry, build_sample(example.body))
-                if example.fires and trial.may_match():
-                    yield Case(example, trial)
-        yield from itertools.islice(self._random_cases(entry), _random_graphs(entry))
+                if example.fires:
+                    trial = self._trial(entry, build_sample(example.body))
+                    if trial.matches:
+                        yield Case(example, trial)
+        if entry.ruleset.outside or not entry.syntax.examples:
+            yield from itertools.islice(self._random_cases(entry), _random_graphs(entry))
 
     def _written(self, entry: Entry, example: Example) -> Iterator[Case]:
         trial = self._trial(entry, build_sample(example.body, self._seed))

@@ -4,10 +4,7 @@ from pathlib import Path
 
 import click
 
-from netrans.authoring.checking import check_rules
-from netrans.authoring.draft import draft_rule
-from netrans.authoring.listing import list_rules, show_rule
-from netrans.authoring.testing import test_rules
+import netrans
 from netrans.cli.options import PATH, model_options, rule_options
 from netrans.options import ModelOptions
 
@@ -37,7 +34,7 @@ def list_(only: tuple[str, ...], options: ModelOptions) -> None:
     Example:
       netrans rules list --only conv.dl
     """
-    rules = list_rules(only=only, **options)
+    rules = netrans.list_rules(only=only, **options)
     rows = [(x.name, x.phase, f"{x.file}:{x.line}") for x in rules]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, rule in zip(rows, rules, strict=True):
@@ -54,7 +51,7 @@ def show(name: str, options: ModelOptions) -> None:
     Example:
       netrans rules show leaky_relu
     """
-    rule = show_rule(name, **options)
+    rule = netrans.show_rule(name, **options)
     click.echo(f"% {rule.info.file}:{rule.info.line}\n{rule.text}")
     if rule.predicates:
         click.echo("\n".join(["\n% It calls:\n", *rule.predicates]))
@@ -73,7 +70,7 @@ def check(file: Path | None, options: ModelOptions) -> None:
     Example:
       netrans rules check mine.dl
     """
-    findings = check_rules(file, **options)
+    findings = netrans.check_rules(file, **options)
     for finding in findings:
         click.echo(finding.text)
     errors = sum(finding.is_error for finding in findings)
@@ -97,7 +94,7 @@ def test(
     Example:
       netrans rules test mine.dl --tensorflow
     """
-    results = test_rules(file, only=only, seed=seed, tensorflow=tensorflow, **options)
+    results = netrans.test_rules(file, only=only, seed=seed, tensorflow=tensorflow, **options)
     for result in results:
         for failure in result.failures:
             click.echo(f"FAIL {result.rule}: {failure}")
@@ -120,7 +117,7 @@ def new(
     Example:
       netrans rules new model.pb block1/gate --depth 3 > mine.dl
     """
-    click.echo(draft_rule(model, node, depth=depth, stop=stop, **options), nl=False)
+    click.echo(netrans.draft_rule(model, node, depth=depth, stop=stop, **options), nl=False)
 
 
 @command.command("import")

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from netrans.authoring.checking import check_rules
+from netrans import check_rules
 from netrans.cli import main
 from netrans.errors import NetransError
 

@@ -1,8 +1,6 @@
 import pytest
 
-from netrans.authoring.checking import check_rules
-from netrans.authoring.draft import draft_rule
-from netrans.authoring.testing import test_rules
+from netrans import check_rules, draft_rule, test_rules
 from netrans.errors import NetransError
 from netrans.job import Job
 from netrans.tf.serialize import to_graph_def

@@ -1,9 +1,8 @@
 import pytest
 from click.testing import CliRunner
 
-from netrans import rulebook
+from netrans import list_rules, rulebook, show_rule
 from netrans.acu import kinds
-from netrans.authoring.listing import list_rules, show_rule
 from netrans.cli import main
 from netrans.datalog.loader import load
 from netrans.datalog.parser import parse_file

@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 import netrans
-from netrans.authoring.testing import test_rules
+from netrans import test_rules
 from netrans.cli import main
 from netrans.tf.reference import run_in_tensorflow
 from netrans.tf.serialize import to_graph_def

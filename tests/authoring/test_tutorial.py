@@ -6,7 +6,7 @@ import shlex
 
 from click.testing import CliRunner
 
-from netrans.authoring.checking import check_rules
+from netrans import check_rules
 from netrans.cli import main
 from netrans.rulebook import ROOT
 
