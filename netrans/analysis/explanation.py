@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 from netrans.acu import kinds
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _RULES_SHOWN = 3
 _LITERALS_SHOWN = 3
 _ITEMS_SHOWN = 16
+_LIST_COLUMNS = 160
 _LAYER_PHASES = ("optimize", "target")
 
 
@@ -67,7 +69,7 @@ class Explanation:
         if chosen := self.chosen:
             yield from ("", f"Converted by {chosen.rule} ({chosen.location})")
             yield from (f"  | {line}" for line in _some(chosen.text.expandtabs().splitlines()))
-            yield from table([(x, "=", spelt(v)) for x, v in chosen.bindings.items()], indent="  ")
+            yield from table([(x, "=", _brief(v)) for x, v in chosen.bindings.items()], indent="  ")
             yield f"  covers {', '.join(_some(chosen.nodes))}"
             yield from (f"  builds {layer}" for layer in chosen.layers or ["no layer"])
         for other in self.others:
@@ -81,7 +83,7 @@ class Explanation:
             for failure in near.failures[:_LITERALS_SHOWN]:
                 yield f"  {failure.location}: {failure}"
                 yield from (f"    in {caller}" for caller in failure.callers)
-            if bound := [f"{name} = {spelt(value)}" for name, value in near.bindings.items()]:
+            if bound := [f"{name} = {_brief(value)}" for name, value in near.bindings.items()]:
                 yield f"  with {', '.join(_some(bound))}"
 
 
@@ -157,8 +159,9 @@ def _outcome(job: Job, node: Node) -> Iterator[str]:
 
 
 def _layers_of(graph: Graph, node: Node) -> list[Node]:
-    name = user_name(node)
-    return [x for x in graph if name in x.sources and x.op not in LEAF_OPS]
+    """The layer that gives the node's value, if one does; otherwise all that it went into."""
+    layers = [x for x in graph if user_name(node) in x.sources and x.op not in LEAF_OPS]
+    return [x for x in layers if not set(x.computes).isdisjoint(node.outputs)] or layers
 
 
 def _misses(job: Job, nearest: Nearest, node: Node, known: Explanation) -> list[NearMiss]:
@@ -223,6 +226,11 @@ def _near_rule(nearest: Nearest, miss: NearMiss) -> NearRule:
         failures=failed_literals(miss),
         disabled=nearest.is_disabled(miss.rule),
     )
+
+
+def _brief(value: Any) -> str:
+    text = spelt(value)
+    return shorten(text, _LIST_COLUMNS, placeholder=" ...") if isinstance(value, tuple) else text
 
 
 def _some(items: Sequence[str]) -> list[str]:

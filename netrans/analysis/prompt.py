@@ -55,6 +55,8 @@ class Prompt:
         try:
             return input(prompt * self._is_terminal).removeprefix("\ufeff").rstrip()
         except EOFError:
+            if self._is_terminal:
+                self._say("")
             return None
 
     def _enter(self, entry: str, may_go_on: bool) -> str:
