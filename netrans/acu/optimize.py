@@ -1,7 +1,8 @@
 """Rewrites layers to cheaper layers until nothing improves, then to those that the target has."""
 
 import logging
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from netrans.acu.assemble import assemble
@@ -10,12 +11,13 @@ from netrans.acu.emit import Emitter, Fragment
 from netrans.acu.kinds import signature
 from netrans.acu.savings import Savings
 from netrans.acu.tidy import tidy
+from netrans.collector import collector_paused
 from netrans.errors import NetransError
 from netrans.graph.facts import Facts
-from netrans.graph.match import Match, collector_paused, find_matches
-from netrans.graph.model import Graph
-from netrans.graph.rules import CompiledRule, RuleSet, layer_calls
-from netrans.graph.selection import select
+from netrans.graph.match import Match, find_matches
+from netrans.graph.model import Attrs, Graph, Node
+from netrans.graph.rules import RuleSet
+from netrans.graph.selection import Rejected, select
 
 log = logging.getLogger(__name__)
 
@@ -32,55 +34,55 @@ def optimize(
     target: str,
     validate: Check | None = None,
 ) -> Graph:
-    rewriter = _Rewriter(rulesets, target, validate)
+    checks = [validate] if validate else []
+    rewriter = _Rewriter(rulesets, target, checks)
     with collector_paused():
         graph = tidy(graph) if level else graph
         # A level at a time: joining two convolutions must not keep a batch norm from folding.
         for reached in range(1, level + 1):
-            graph = rewriter.improve(graph, _up_to(reached))
+            graph = rewriter.improve(graph, reached)
         fitted = rewriter.fit_target(graph)
         if level and fitted is not graph:
-            fitted = rewriter.improve(tidy(fitted), _only_rearranges)
+            careful = _Rewriter(rulesets, target, [_only_rearranges, *checks])
+            fitted = careful.improve(tidy(fitted), 1)
         rewriter.warn_of_unfit_layers(fitted)
     return fitted
 
 
-def _up_to(level: int) -> Callable[[CompiledRule], bool]:
-    return lambda rule: rule.syntax.phase == "optimize" and rule.syntax.level <= level
+def _only_rearranges(match: Match, fragment: Fragment) -> None:
+    """Lets optimize rules clean up after the target's, with no risk of undoing them."""
 
+    def work(layers: Iterable[Node]) -> list[tuple[str, Attrs]]:
+        return [(layer.op, layer.attrs) for layer in layers if layer.op not in REARRANGING]
 
-def _only_rearranges(rule: CompiledRule) -> bool:
-    """Whether a rule can clean up after the target's rules, with no risk of undoing them."""
-    built = {call.name for action in rule.syntax.actions for call in layer_calls(action)}
-    return _up_to(1)(rule) and built <= REARRANGING
+    if work(fragment.layers) != work(match.nodes):
+        raise Rejected("it would undo a form that the target needs")
 
 
 @dataclass
 class _Rewriter:
     rulesets: Sequence[RuleSet]
     target: str
-    validate: Check | None
+    checks: Sequence[Check]
     _latest: Facts | None = None
 
-    def improve(self, graph: Graph, wanted: Callable[[CompiledRule], bool]) -> Graph:
+    def improve(self, graph: Graph, level: int) -> Graph:
         """Ends, because each graph that is kept costs less than the one before."""
-        graph, matches = self._descend(graph, wanted)
+        graph, matches = self._descend(graph, level)
         # Moving a permute past a layer never pays by itself, so all such moves are one bet.
         while moved := self._round(
             graph, [x for x in matches if len(x.nodes) == 1], Savings(graph).take_if_rearranged
         ):
-            bet, matches = self._descend(tidy(moved), wanted)
+            bet, matches = self._descend(tidy(moved), level)
             if cost(bet, bet.type) >= cost(graph, graph.type):
                 break
             graph = bet
         return graph
 
-    def _descend(
-        self, graph: Graph, wanted: Callable[[CompiledRule], bool]
-    ) -> tuple[Graph, list[Match]]:
+    def _descend(self, graph: Graph, level: int) -> tuple[Graph, list[Match]]:
         """Takes matches that pay, until there are none. Gives the graph and its other matches."""
         while True:
-            matches = find_matches(self._facts(graph), self.rulesets, wanted)
+            matches = self._matches(graph, "optimize", level)
             cheaper = self._round(graph, matches, Savings(graph).take_if_cheaper)
             if cheaper is None or cost(cheaper, cheaper.type) >= cost(graph, graph.type):
                 return graph, matches
@@ -88,9 +90,7 @@ class _Rewriter:
 
     def fit_target(self, graph: Graph) -> Graph:
         for _ in range(TARGET_ROUNDS):
-            matches = find_matches(
-                self._facts(graph), self.rulesets, lambda rule: rule.syntax.phase == "target"
-            )
+            matches = self._matches(graph, "target")
             if (fitted := self._round(graph, matches, None)) is None:
                 return graph
             graph = fitted
@@ -109,6 +109,13 @@ class _Rewriter:
             more = f" and {len(others)} more" if others else ""
             log.warning("%s%s: the %s exporter %s", first, more, self.target, reason)
 
+    def _matches(self, graph: Graph, phase: str, level: float = math.inf) -> list[Match]:
+        return find_matches(
+            self._facts(graph),
+            self.rulesets,
+            lambda rule: rule.syntax.phase == phase and rule.syntax.level <= level,
+        )
+
     def _facts(self, graph: Graph) -> Facts:
         if self._latest is None or self._latest.graph is not graph:
             self._latest = Facts(graph, signature, self.target)
@@ -120,7 +127,7 @@ class _Rewriter:
 
         def build(match: Match) -> Fragment:
             fragment = emitter.build(match)
-            for check in filter(None, (worth, self.validate)):
+            for check in filter(None, (worth, *self.checks)):
                 check(match, fragment)
             return fragment
 

@@ -20,9 +20,12 @@ class Case(NamedTuple):
 
     def build(self):
         net = Net()
+        return net, net.graph(*self.add_to(net))
+
+    def add_to(self, net):
         inputs = [net.feed(array) for array in self.inputs]
         y = net.layer(self.kind, *inputs, blobs=self.blobs, outputs=self.outputs, **self.parameters)
-        return net, net.graph(*([y] if isinstance(y, str) else y))
+        return [y] if isinstance(y, str) else y
 
     def expected(self):
         results = self.reference(*self.inputs, **self.blobs)
