@@ -13,6 +13,7 @@ from netrans.graph.model import Graph, Quantization
 from netrans.graph.rules import RuleSet
 from netrans.lowering import Lowering, cut_of, lower, validation_for
 from netrans.options import ModelOptions, Options, PathLike
+from netrans.progress import stage
 from netrans.rulebook import rules_in_force
 from netrans.tf.containers import read_model
 from netrans.tf.prepare import prepare
@@ -28,10 +29,12 @@ class Job:
         self.options = Options.of(options or {})
 
     @cached_property
+    @stage("loading rules")
     def rulesets(self) -> tuple[RuleSet, ...]:
         return rules_in_force(self.options)
 
     @cached_property
+    @stage("reading the model")
     def source(self) -> Source:
         if isinstance(self.model, Source):
             return self.model
@@ -39,16 +42,19 @@ class Job:
         return read_model(Path(self.model), signature=options.signature, tags=options.tags)
 
     @cached_property
+    @stage("preparing the graph")
     def prepared(self) -> Graph:
         """The prepared graph, with no rule applied."""
         return prepare(self.source, cut_of(self.options))
 
     @cached_property
+    @stage("matching rules")
     def lowering(self) -> Lowering:
         rulesets = self.rulesets  # a fault in a rule file shows before a slow read
         return lower(self.source, rulesets, self.options)
 
     @cached_property
+    @stage("looking for blockers")
     def diagnosis(self) -> "tuple[tuple[Blocker, ...], ProposedCut | None]":
         """What blocks conversion, and a cut that avoids it."""
         lowering = self.lowering
@@ -66,6 +72,7 @@ class Job:
             raise Refusal(blockers, str(cut or ""))
         return assemble(self.lowering.graph, self.lowering.selection)
 
+    @stage("optimizing")
     def layers(self, level: int = 1, input_grids: Sequence[Quantization] = ()) -> Graph:
         """The finished model. With `input_grids`, its inputs take codes on those grids."""
         validate = validation_for(self.options)

@@ -13,6 +13,7 @@ from netrans.acu.summary import End, Summary
 from netrans.errors import NetransError, did_you_mean
 from netrans.graph.model import Array, Graph, Shape, Tensor
 from netrans.options import PathLike
+from netrans.progress import stage
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Model:
         """Multiply-accumulates in one run."""
         return self._summary.macs
 
+    @stage("writing")
     def save(
         self,
         prefix: PathLike,
@@ -66,6 +68,7 @@ class Model:
         """
         return files.save(self._graph, Path(prefix), files.Preprocessing(mean, scale))
 
+    @stage("running")
     def run(self, inputs: Sequence[ArrayLike] | Mapping[str, ArrayLike]) -> list[Array]:
         """The outputs, in order. Inputs come in order, or by name, or as `in0`, `in1`, ..."""
         if isinstance(inputs, np.ndarray):

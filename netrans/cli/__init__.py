@@ -1,11 +1,11 @@
 """The command line: thin commands over the Python API, one a file, each loaded when it is used."""
 
 import importlib
-import logging
 from typing import Any
 
 import click
 
+from netrans.cli.terminal import reporting
 from netrans.errors import NetransError
 
 _COMMANDS = {
@@ -35,35 +35,14 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("netrans"), _Notes()
-        log.addHandler(handler)
-        log.setLevel(logging.INFO)
-        log.propagate = False
         try:
-            return super().invoke(ctx)
+            with reporting():
+                return super().invoke(ctx)
         except NetransError as error:
             click.echo(f"error: {error}", err=True)
         except MemoryError:
             click.echo("error: out of memory", err=True)
-        finally:
-            log.removeHandler(handler)
-            log.setLevel(logging.NOTSET)
-            log.propagate = True
         raise click.exceptions.Exit(1)
-
-
-class _Notes(logging.Handler):
-    """Prints each note and warning once."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._said: set[str] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        line = f"{'note' if record.levelno < logging.WARNING else 'warning'}: {record.getMessage()}"
-        if line not in self._said:
-            self._said.add(line)
-            click.echo(line, err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

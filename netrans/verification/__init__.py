@@ -17,6 +17,7 @@ from netrans.graph.model import Array, Graph, Node, Tensor, TensorType
 from netrans.job import Job
 from netrans.model import feeds_for
 from netrans.options import ModelOptions, PathLike
+from netrans.progress import stage
 from netrans.tf.extra import imported
 from netrans.tf.prepare.cut import Cut, resolve
 from netrans.tf.reference import run_in_tensorflow
@@ -56,6 +57,7 @@ def verify(
     return verify_layers(Job(source, options | ends), layers, arrays)
 
 
+@stage("comparing with TensorFlow")
 def verify_layers(
     job: Job, layers: Graph, arrays: Mapping[str, ArrayLike] | None = None
 ) -> Verification:
