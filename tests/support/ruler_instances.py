@@ -114,10 +114,10 @@ r_group_norm | I=input(1, 3, 3, 4); C=[1, 3, 3, 4]; C_1=weights(1, 1, 1, 2, 2); 
 gather gather_axis | I_1=$N; C=1
 gather_nd | I_1=input(3, 2, dtype: "int32", low: 0, high: 1)
 scatter_nd | I=input(2, 1, dtype: "int32", low: 0, high: 3); I_1=$M; C=[3, 4]
-sequencemask_with_2input | I=$N; I_1=3; C=0; C_1=1; C_2=-1
+sequencemask_with_2input | I=$N; I_1=cast(3, "int64"); C=cast(0, "int64"); C_1=cast(1, "int64"); C_2=-1; Cast:DstT: "int64"
 repeat_2inputs_with_axis | I=$M; I_1=[1, 2]; C=0; C_1=[-1, 4]; C_2=1; C_3=1; C_4=1; C_5=[-1]; C_6=0; C_7=[0]; C_8=0; C_9=1; C_10=[2]; C_11=-1; Max:keep_dims: false; Squeeze:squeeze_dims: [1]
 tile | C=[1, 2, 1, 1]
-sequencemask_with_maxlen | I=$N; C=[0, 1, 2]; C_1=-1
+sequencemask_with_maxlen | I=$N; C=cast([0, 1, 2], "int64"); C_1=-1; Cast:DstT: "int64"
 reduce_mean_keepshape reducemean r_reducemax reducesum | C=$HW
 reduce_mean_nokeepshape | C=$HW; Mean:keep_dims: false
 reducesum_output_scalar | I=input(5); C=[0]; Sum:keep_dims: false
