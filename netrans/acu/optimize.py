@@ -2,14 +2,14 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from netrans.acu.assemble import assemble
 from netrans.acu.cost import REARRANGING, cost
 from netrans.acu.emit import Emitter, Fragment
 from netrans.acu.kinds import signature
-from netrans.acu.savings import Savings
+from netrans.acu.savings import Check, Savings
 from netrans.acu.tidy import tidy
 from netrans.collector import collector_paused
 from netrans.errors import NetransError
@@ -21,9 +21,6 @@ from netrans.graph.selection import Rejected, select
 
 log = logging.getLogger(__name__)
 
-Check = Callable[[Match, Fragment], None]
-"""Raises Rejected if the fragment must not be used."""
-
 TARGET_ROUNDS = 16
 
 
@@ -32,10 +29,9 @@ def optimize(
     rulesets: Sequence[RuleSet],
     level: int,
     target: str,
-    validate: Check | None = None,
+    validate: Check = lambda match, fragment: None,
 ) -> Graph:
-    checks = [validate] if validate else []
-    rewriter = _Rewriter(rulesets, target, checks)
+    rewriter = _Rewriter(rulesets, target, validate)
     with collector_paused():
         graph = tidy(graph) if level else graph
         # A level at a time: joining two convolutions must not keep a batch norm from folding.
@@ -43,27 +39,31 @@ def optimize(
             graph = rewriter.improve(graph, reached)
         fitted = rewriter.fit_target(graph)
         if level and fitted is not graph:
-            careful = _Rewriter(rulesets, target, [_only_rearranges, *checks])
+            careful = _Rewriter(rulesets, target, _only_rearranging(validate))
             fitted = careful.improve(tidy(fitted), 1)
         rewriter.warn_of_unfit_layers(fitted)
     return fitted
 
 
-def _only_rearranges(match: Match, fragment: Fragment) -> None:
+def _only_rearranging(validate: Check) -> Check:
     """Lets optimize rules clean up after the target's, with no risk of undoing them."""
 
     def work(layers: Iterable[Node]) -> list[tuple[str, Attrs]]:
         return [(layer.op, layer.attrs) for layer in layers if layer.op not in REARRANGING]
 
-    if work(fragment.layers) != work(match.nodes):
-        raise Rejected("it would undo a form that the target needs")
+    def check(match: Match, fragment: Fragment) -> None:
+        if work(fragment.layers) != work(match.nodes):
+            raise Rejected("it would undo a form that the target needs")
+        validate(match, fragment)
+
+    return check
 
 
 @dataclass
 class _Rewriter:
     rulesets: Sequence[RuleSet]
     target: str
-    checks: Sequence[Check]
+    validate: Check
     _latest: Facts | None = None
 
     def improve(self, graph: Graph, level: int) -> Graph:
@@ -71,7 +71,9 @@ class _Rewriter:
         graph, matches = self._descend(graph, level)
         # Moving a permute past a layer never pays by itself, so all such moves are one bet.
         while moved := self._round(
-            graph, [x for x in matches if len(x.nodes) == 1], Savings(graph).take_if_rearranged
+            graph,
+            [x for x in matches if len(x.nodes) == 1],
+            Savings(graph, self.validate).take_if_rearranged,
         ):
             bet, matches = self._descend(tidy(moved), level)
             if cost(bet, bet.type) >= cost(graph, graph.type):
@@ -83,7 +85,7 @@ class _Rewriter:
         """Takes matches that pay, until there are none. Gives the graph and its other matches."""
         while True:
             matches = self._matches(graph, "optimize", level)
-            cheaper = self._round(graph, matches, Savings(graph).take_if_cheaper)
+            cheaper = self._round(graph, matches, Savings(graph, self.validate).take_if_cheaper)
             if cheaper is None or cost(cheaper, cheaper.type) >= cost(graph, graph.type):
                 return graph, matches
             graph = tidy(cheaper)
@@ -91,7 +93,7 @@ class _Rewriter:
     def fit_target(self, graph: Graph) -> Graph:
         for _ in range(TARGET_ROUNDS):
             matches = self._matches(graph, "target")
-            if (fitted := self._round(graph, matches, None)) is None:
+            if (fitted := self._round(graph, matches, self.validate)) is None:
                 return graph
             graph = fitted
         names = ", ".join(sorted({match.rule.name for match in matches}))
@@ -121,14 +123,13 @@ class _Rewriter:
             self._latest = Facts(graph, signature, self.target)
         return self._latest
 
-    def _round(self, graph: Graph, matches: list[Match], worth: Check | None) -> Graph | None:
+    def _round(self, graph: Graph, matches: list[Match], check: Check) -> Graph | None:
         """The graph with all the matches that selection chooses; None if it chooses none."""
         emitter = Emitter(graph)
 
         def build(match: Match) -> Fragment:
             fragment = emitter.build(match)
-            for check in filter(None, (worth, *self.checks)):
-                check(match, fragment)
+            check(match, fragment)
             return fragment
 
         selection = select(graph, matches, build) if matches else None

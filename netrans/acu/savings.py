@@ -1,6 +1,6 @@
 """Decides which matches of optimize rules are worth taking, in one round over a graph."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from netrans.acu.cost import REARRANGING, Cost, cost
 from netrans.acu.emit import Fragment
@@ -8,11 +8,15 @@ from netrans.graph.match import Match
 from netrans.graph.model import Graph, Node
 from netrans.graph.selection import Rejected
 
+Check = Callable[[Match, Fragment], None]
+"""Raises Rejected if the fragment must not be used."""
+
 
 class Savings:
     """Must see the matches in the order of selection, from the outputs backwards."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, validate: Check) -> None:
+        self._validate = validate
         self._graph = graph
         self._requested = {port.tensor for port in graph.outputs}
         self._still_read = set(self._requested)
@@ -24,6 +28,7 @@ class Savings:
         dead = self._dead(match, fragment)
         if self._cost(fragment.layers) >= self._cost(dead):
             raise Rejected("it saves nothing")
+        self._validate(match, fragment)
         self._gone.update(dead)
         self._still_read.update(fragment.inputs)
 
@@ -33,6 +38,7 @@ class Savings:
         work = [layer.op for layer in fragment.layers if layer.op not in REARRANGING]
         if len(work) == len(fragment.layers) or work != [node.op for node in match.nodes]:
             raise Rejected("it does more than move a layer")
+        self._validate(match, fragment)
 
     def _check_boundaries(self, match: Match, fragment: Fragment) -> None:
         graph, ends = self._graph, {*match.outputs, *fragment.inputs}
