@@ -30,7 +30,7 @@ LIMITS = {
     "QuantizeAndDequantize QuantizeAndDequantizeV2": "the range is given",
     "QuantizeAndDequantizeV3 QuantizeAndDequantizeV4": "the range is given",
     "_FusedBatchNormEx": "not in training mode",
-    "ComplexAbs Imag Real RFFT": "only as Real, Imag or ComplexAbs of an RFFT of at most 8,192",
+    "ComplexAbs Imag Real RFFT": "only an RFFT of at most 8,192 made real at once, or tf.signal.dct",
     "Cumprod CumulativeLogsumexp": "an axis of at most 1,024",
     "Dilation2D EuclideanNorm": "floats",
     "DynamicStitch ParallelDynamicStitch": "the indices leave no gap",
@@ -76,6 +76,12 @@ Any op above folds if all its operands are constants. These convert only then:
 Control flow, tensor lists, identities and ops that only read a shape leave no layer.
 
 {removed}.
+
+## Checking them
+
+In a checkout, `python -m scripts.fuzz --count 300` converts random graphs of these ops, and near
+misses of the patterns that rules fuse. It prints each graph that is neither refused nor gives
+TensorFlow's numbers. `--help` shows how to repeat one, and how to run them in the vendor's runtime.
 """
 
 

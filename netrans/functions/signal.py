@@ -7,7 +7,14 @@ import numpy as np
 from netrans.graph.model import Array, Shape
 from netrans.tf.ops.signal import cosine_basis, hann_window, mel_filters, spectrogram_length
 
-__all__ = ["cosine_basis", "fourier_basis", "frame_layout", "mel_filters", "spectrogram_basis"]
+__all__ = [
+    "cosine_basis",
+    "fourier_basis",
+    "frame_layout",
+    "mel_filters",
+    "spectrogram_basis",
+    "turned_basis",
+]
 
 
 def frame_layout(
@@ -32,6 +39,12 @@ def fourier_basis(samples: int, length: int) -> Any:
     times = np.arange(samples)[:, None]
     angles = -2 * np.pi / length * (times * np.arange(length // 2 + 1) % length)
     return np.stack([wave(angles) * (times < length) for wave in (np.cos, np.sin)], 1, dtype="f4")
+
+
+def turned_basis(samples: int, length: int, turns: Array) -> Any:
+    """From samples to the real part of each of the first bins times a complex number."""
+    real, imaginary = fourier_basis(samples, length)[..., : len(turns)].swapaxes(0, 1)
+    return real * turns.real - imaginary * turns.imag
 
 
 def spectrogram_basis(window: int) -> Any:
