@@ -13,7 +13,6 @@ import numpy as np
 from netrans.graph.model import Array, Tensor
 
 __all__ = [
-    "added_terms",
     "cell_constants",
     "fused_terms",
     "gate_terms",
@@ -24,6 +23,7 @@ __all__ = [
     "lstm_step_layer",
     "moved_axis",
     "multiplied",
+    "output_place",
     "sliced_terms",
 ]
 
@@ -36,7 +36,6 @@ Layer: TypeAlias = tuple[Sequence[Tensor | None], Cell, Cell]
 Built: TypeAlias = tuple[Sequence[Tensor | Array], dict[str, Any], dict[str, Array]]
 """A layer's state inputs, parameters and blobs."""
 
-_MOST_TERMS = 8  # two products, their biases, a forget bias and a peephole, with room to spare
 _HARD_SLOPE = 0.2  # of the layers' hard_sigmoid
 _TOLERANCE = 1e-5
 _NEVER_FOLDED = (("n", "h"), ("o", "c"), ("p", "h"))  # their operands are made within the step
@@ -44,10 +43,10 @@ _ZERO = np.zeros((1, 1), "float32")
 _USUAL = ("sigmoid", "tanh")
 
 
-def added_terms(left: Sequence[Term], right: Sequence[Term]) -> list[Term]:
-    if len(left) + len(right) > _MOST_TERMS:
-        raise ValueError("the sum is too long for a gate")
-    return sorted([*left, *right])
+def output_place(tensor: Tensor) -> tuple[int, Tensor]:
+    """Which output of its node a tensor is, and that node's first output."""
+    node, _, port = tensor.rpartition(":")
+    return int(port), f"{node}:0"
 
 
 def sliced_terms(terms: Sequence[Term], start: int, stop: int) -> list[Term]:

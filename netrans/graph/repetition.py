@@ -9,7 +9,7 @@ _Step = tuple[Tensor, tuple[Tensor, ...]]
 
 def repetitions(
     graph: Graph, fed: Tensor, before: Sequence[Tensor | None], after: Sequence[Tensor]
-) -> list[_Step]:
+) -> tuple[_Step, ...]:
     """The input and the new state of each copy of a step that starts from the state `after`.
 
     The step computes `after` from `fed` and `before`. A copy has the same nodes, attributes and
@@ -17,7 +17,7 @@ def repetitions(
     """
     carried = {old: new for old, new in zip(before, after, strict=True) if old is not None}
     if len(carried) < len(after) or fed in carried:
-        return []
+        return ()
     results = [after[-1]]
     for node, port, output in _path(graph, list(carried)[-1], after[0], {fed, *carried}):
         results = [
@@ -27,11 +27,11 @@ def repetitions(
             if _is_alike(node, reader) and reader.inputs[port] == tensor
         ]
     copies = (_counterparts(graph, after[0], result, fed, carried) for result in results)
-    return [
+    return tuple(
         (copy[fed], tuple([copy[tensor] for tensor in after]))
         for copy in copies
         if all(tensor in copy for tensor in (fed, *after))
-    ]
+    )
 
 
 def _path(
