@@ -18,6 +18,7 @@ from netrans.rulebook import rules_in_force
 from netrans.tf.containers import read_model
 from netrans.tf.prepare import prepare
 from netrans.tf.source import Source
+from netrans.unrolled import note_unrolled
 
 if TYPE_CHECKING:
     from netrans.refusal.cuts import ProposedCut
@@ -70,6 +71,7 @@ class Job:
         blockers, cut = self.diagnosis
         if blockers:
             raise Refusal(blockers, str(cut or ""))
+        note_unrolled(self.lowering.graph, self.lowering.selection.chosen)
         return assemble(self.lowering.graph, self.lowering.selection)
 
     @stage("optimizing")

@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 Term: TypeAlias = tuple[str, str, Tensor, int, int]
-"""In a sum: how, the operand, a constant and its columns. In a cell: the gate and the role first."""
+"""How, the operand, a constant and its columns. In a cell, the first two are gate and role."""
 Cell: TypeAlias = tuple[Sequence[tuple[str, Any]], Sequence[Term]]
 """Settings and terms."""
 Layer: TypeAlias = tuple[Sequence[Tensor | None], Cell, Cell]

@@ -8,6 +8,7 @@ import numpy as np
 from netrans.graph.model import Node, Tensor, TensorType
 from netrans.tf.prepare.branches import choose
 from netrans.tf.prepare.builder import Builder
+from netrans.tf.prepare.loops import STEP
 
 BLOCK_LSTMS = frozenset({"BlockLSTM", "BlockLSTMV2"})
 _RESULTS = 7
@@ -27,7 +28,7 @@ def unrolled_block_lstm(builder: Builder, node: Node, inputs: list[Tensor]) -> S
     zeros = builder.filled(node, TensorType(known.shape[1:], known.dtype), 0)
     rows = []
     for index, x in enumerate(builder.derive(node, "Unpack", [sequence], steps, num=steps)):
-        step = replace(node, name=f"{node.name}/step_{index}", sources=node.sources or (node.name,))
+        step = replace(node, name=f"{node.name}{STEP}{index}", sources=node.sources or (node.name,))
         operands = [x, c, h, kernel, *peepholes, bias]
         results = builder.derive(step, "LSTMBlockCell", operands, _RESULTS, **attrs)
         c, h = results[_C], results[_H]

@@ -15,7 +15,7 @@ from netrans.tf.prepare.branches import ALWAYS, Guard
 from netrans.tf.prepare.builder import Builder
 from netrans.tf.prepare.calls import CALL_RESULTS, Library, nested_prefix
 from netrans.tf.prepare.lists import LIST_OPS, list_op
-from netrans.tf.prepare.loops import unrolled
+from netrans.tf.prepare.loops import STEP, unrolled
 from netrans.tf.prepare.schedule import BACK_EDGES, MERGES, SWITCHES, Frame, Scheduler, Step
 from netrans.tf.prepare.simplify import simplified
 from netrans.tf.prepare.values import Value, tensors_in
@@ -124,7 +124,7 @@ class Evaluator:
         def condition(state: Sequence[Value], step: int) -> Value:
             nonlocal scope
             values = invariants | dict(zip(merges, state, strict=True))
-            suffix = f"{outer.suffix}/step_{step}"
+            suffix = f"{outer.suffix}{STEP}{step}"
             scope = Scope(outer.scheduler, outer.prefix, suffix, outer.depth, values)
             self.run(frame.condition, scope)
             return _carried(scope, frame.loop_cond)
@@ -139,7 +139,7 @@ class Evaluator:
 
     def _while(self, loop: Node, inputs: list[Value], scope: Scope) -> Sequence[Value]:
         def call(role: str, state: Sequence[Value], step: int, count: int) -> Sequence[Value]:
-            return self._call(loop, str(loop.attrs.get(role)), state, scope, f"/step_{step}", count)
+            return self._call(loop, str(loop.attrs.get(role)), state, scope, f"{STEP}{step}", count)
 
         if len(inputs) != len(loop.types):
             return self.builder.refuse(loop, tensors_in(inputs), "its inputs and outputs differ")

@@ -11,6 +11,8 @@ from netrans.tf.prepare.branches import both, choose, decided, truth
 from netrans.tf.prepare.builder import Builder, TooManyNodes
 from netrans.tf.prepare.values import Value, tensors_in
 
+STEP = "/step_"
+"""Stands between a node's name and its step number, in the names of its copies."""
 _NO_BOUND = (
     "how often this loop runs depends on data, and no bound on it could be found; "
     "give the loop a maximum_iterations"
