@@ -25,6 +25,7 @@ PROBES = 3
 LIMITS = {
     "AudioSpectrogram": "windows of at most 8,192",
     "BatchToSpaceND SpaceToBatchND": "blocks on at most 3 axes",
+    "AvgPool3D Conv3D MaxPool3D": "with SAME, at most one element lies beyond the last window",
     "BitwiseAnd": "one mask of the lowest bits",
     "Conv2D DepthwiseConv2dNative": "a filter from run time has no groups and no multiplier",
     "QuantizeAndDequantize QuantizeAndDequantizeV2": "the range is given",

@@ -74,8 +74,13 @@ class Window(NamedTuple):
         for axis, (length, stride) in enumerate(zip(extent, strides, strict=True)):
             span = (size[axis] - 1) * dilations[axis] + 1
             if padding == "SAME":
-                total = max((-(-length // stride) - 1) * stride + span - length, 0)
-                pads[axis] = (total // 2, total - total // 2)
+                total = (-(-length // stride) - 1) * stride + span - length
+                # In three dimensions the CPU kernels then skip a margin, and the others do not.
+                require(
+                    total > -2 or len(extent) < 3,
+                    "TensorFlow's own kernels disagree on SAME padding with so long a stride",
+                )
+                pads[axis] = (max(total, 0) // 2, max(total + 1, 0) // 2)
             room = length + sum(pads[axis]) - span + stride
             if room <= -stride:
                 raise OpError(f"its window of {span} does not fit an axis of size {length}")

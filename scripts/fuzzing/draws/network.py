@@ -74,7 +74,8 @@ def _window(d: Draft, space: Shape, paddings: Sequence[str], dilate: bool) -> tu
     """A window's size, and the attributes of a node that slides it over this space."""
     padding = d.choice(paddings)
     gaps = d.sizes(len(space), 1, 2 if dilate and d.chance(0.3) else 1)
-    strides = d.sizes(len(space), 1, 3 if max(gaps) == 1 and d.chance() else 1)
+    longest = 2 if len(space) == 3 and padding == "SAME" else 3
+    strides = d.sizes(len(space), 1, longest if max(gaps) == 1 and d.chance() else 1)
     fits = [
         4 if padding == "SAME" else (n - 1) // gap + 1 for n, gap in zip(space, gaps, strict=True)
     ]

@@ -8,6 +8,7 @@ from netrans.tf.ops import Operand, OpError, lookup, op_names
 from netrans.tf.signatures import default_attrs, definition
 
 WINDOW = {"strides": (1, 1, 1, 1), "padding": "VALID"}
+SKIPPING = {"ksize": (1,) * 5, "strides": (1, 3, 1, 1, 1), "padding": "SAME"}
 
 
 def floats(*shape):
@@ -41,6 +42,7 @@ def ints(*shape):
         ("Conv2D", [floats(1, 4, 4, 3), floats(1, 1, 2, 4)], WINDOW, "3 channels"),
         ("Conv2D", [floats(1, 2, 2, 3), floats(5, 5, 3, 4)], WINDOW, "does not fit"),
         ("Conv2D", [floats(1, 2, 2, 3), floats(1, 1, 3, 4)], {}, "strides"),
+        ("MaxPool3D", [floats(1, 6, 1, 1, 1)], SKIPPING, "disagree"),
         ("Unpack", [floats(10**9)], {}, "outputs"),
     ],
 )
