@@ -1,23 +1,13 @@
-"""Conditionals. A known condition takes one branch; any other evaluates both, and selects.
-
-In TF 1 form, Switch and Merge do not delimit their branches. Each value therefore carries a guard,
-the conditions under which TensorFlow would compute it, and a Merge selects by those.
-"""
+"""A known condition takes one branch. Any other evaluates both, and selects."""
 
 from collections.abc import Sequence
-from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 
 from netrans.graph.model import Node, Tensor
 from netrans.tf.prepare.builder import Builder
 from netrans.tf.prepare.simplify import simplified
-from netrans.tf.prepare.values import TensorList, Value, tensors_in
-
-Guard: TypeAlias = frozenset[tuple[Tensor, bool]]
-"""Scalar conditions, and the value that each must have."""
-ALWAYS: Guard = frozenset()
+from netrans.tf.prepare.values import ENTRIES_PER_NODE, TensorList, Value, tensors_in
 
 
 def truth(builder: Builder, origin: Node, condition: Value) -> Tensor:
@@ -50,53 +40,33 @@ def both(builder: Builder, origin: Node, first: Tensor, second: Tensor) -> Tenso
     return simplified(builder, node, [first, second])[0]
 
 
-def choose(builder: Builder, origin: Node, condition: Tensor, yes: Value, no: Value) -> Value:
+def choose(
+    builder: Builder,
+    origin: Node,
+    condition: Tensor,
+    yes: Value,
+    no: Value,
+    same: Value | None = None,
+) -> Value:
+    """`same` is known to equal `no` wherever the condition holds, so `yes` is compared with it."""
     taken = decided(builder, condition)
-    if taken is not None or yes == no:
-        return no if taken is False else yes
+    same = no if same is None else same
+    if taken is not None or yes == same:
+        return yes if taken else no
     if isinstance(yes, str) and isinstance(no, str):
         return _choose_tensor(builder, origin, condition, yes, no)
-    if isinstance(yes, str) or isinstance(no, str) or yes.size != no.size:
+    if isinstance(yes, str) or isinstance(no, str) or isinstance(same, str) or yes.size != no.size:
         return _failed(builder, origin, [condition, yes, no], "the size of a list depends on data")
-    builder.charge(yes.written // 50)
     chosen = []
-    for index in sorted({index for side in (yes, no) for index, _ in side.items()}):
+    for index in yes.differences(same):
         first, second = yes.get(index), no.get(index)
-        if first != second:
-            builder.charge(1)
-            item = first or second or ""
+        if item := first or second:
             known = builder.types[item]
             unwritten = builder.filled(origin, known, 0) if known else item
             sides = first or unwritten, second or unwritten
             chosen.append((index, _choose_tensor(builder, origin, condition, *sides)))
+    builder.charge(len(chosen) + yes.written // ENTRIES_PER_NODE)
     return no.with_items(chosen)
-
-
-def tests_of(
-    builder: Builder, origin: Node, guards: Sequence[Guard]
-) -> tuple[list[tuple[int, Tensor]], Guard]:
-    """A Merge's arms, each with the condition that picks it, and the guard that they share.
-
-    The last arm needs no test, so it is the one whose test would cost the most.
-    """
-    common = frozenset.intersection(*guards)
-    own = [guard - common for guard in guards]
-
-    def cost(arm: int) -> tuple[bool, int]:
-        return not own[arm], sum(not wanted for _, wanted in own[arm])
-
-    arms = sorted(range(len(guards)), key=cost)
-    return [(arm, _holds(builder, origin, own[arm])) for arm in arms], common
-
-
-def _holds(builder: Builder, origin: Node, guard: Guard) -> Tensor:
-    terms = [
-        condition if wanted else builder.derive(origin, "LogicalNot", [condition])[0]
-        for condition, wanted in sorted(guard)
-    ]
-    if not terms:
-        return builder.constant(origin, np.array(True))
-    return reduce(lambda first, second: both(builder, origin, first, second), terms)
 
 
 def _choose_tensor(

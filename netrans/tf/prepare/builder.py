@@ -35,7 +35,7 @@ class Builder:
         self._applied: dict[Hashable, tuple[Tensor, ...]] = {}
         self._inferred: dict[Hashable, tuple[TensorType, ...]] = {}
         self._constants: dict[Hashable, Tensor] = {}
-        self._stored: dict[int, tuple[Array, Tensor]] = {}
+        self._stored: dict[int, tuple[Node, Tensor]] = {}
         self._name_clashes: dict[str, int] = {}
         self._nodes_left = limits.NODES
         self._bytes_left = limits.CONSTANT_BYTES
@@ -85,10 +85,15 @@ class Builder:
     def stored(self, node: Node) -> Tensor:
         """The tensor for one of the model's own Const nodes."""
         array = node.blobs["value"]
-        if id(array) not in self._stored or node.quantization:
-            self._bytes_left += _FOLDS_PER_WEIGHT * array.nbytes * (0 not in array.strides)
-            self._stored[id(array)] = array, self.constant(node, array, node.quantization.get("0"))
-        return self._stored[id(array)][1]
+        self._bytes_left += _FOLDS_PER_WEIGHT * array.nbytes * (0 not in array.strides)
+        tensor = self.constant(node, array, node.quantization.get("0"))
+        self._stored[id(node.blobs)] = node, tensor
+        return tensor
+
+    def already_stored(self, node: Node) -> Tensor | None:
+        """The same, if an earlier step of a loop has met this node."""
+        found = self._stored.get(id(node.blobs))
+        return found and found[1]
 
     def constant(self, origin: Node, array: Array, grid: Quantization | None = None) -> Tensor:
         """A Const named after `origin`, unless an equal one exists."""

@@ -31,7 +31,7 @@ class Library:
 
     def inline(self, graph: Graph, keep_named_ops: bool = False) -> Graph:
         """The graph with no calls, or with only those that are spelt as an op of their own."""
-        if not self.functions:
+        if not any(map(self._callee, graph)):
             return graph
         self._measure(graph, depth=0)
         nodes: dict[str, Node] = {}

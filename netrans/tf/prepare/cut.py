@@ -44,8 +44,6 @@ def resolve(graph: Graph, aliases: Mapping[str, Tensor], cut: Cut) -> Boundary:
     for tensor, count in Counter(port.tensor for port in fed).items():
         if count > 1:
             raise NetransError(f"{tensor} is named more than once by --input and --fix")
-    if both := [port.name for port in given if port in fixed]:
-        raise NetransError(f"{both[0]} is named by both --input and --fix")
     outputs = tuple(_port(graph, as_output, name, "output") for name in cut.outputs)
     return Boundary(
         given=given,

@@ -1,23 +1,21 @@
 """Run a graph on symbols: each node either disappears or adds to the builder's graph."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import cast
-
-import numpy as np
 
 from netrans import limits
 from netrans.errors import Blocker, NetransError, Refusal
 from netrans.graph.model import Graph, Node, Tensor, TensorType
 from netrans.tf.prepare import branches
 from netrans.tf.prepare.block_lstm import BLOCK_LSTMS, unrolled_block_lstm
-from netrans.tf.prepare.branches import ALWAYS, Guard
 from netrans.tf.prepare.builder import Builder
 from netrans.tf.prepare.calls import CALL_RESULTS, Library, nested_prefix
 from netrans.tf.prepare.lists import LIST_OPS, list_op
 from netrans.tf.prepare.loops import STEP, unrolled
-from netrans.tf.prepare.schedule import BACK_EDGES, MERGES, SWITCHES, Frame, Scheduler, Step
+from netrans.tf.prepare.schedule import BACK_EDGES, SWITCHES, Frame, Scheduler, Step
+from netrans.tf.prepare.scope import Scope
 from netrans.tf.prepare.simplify import simplified
+from netrans.tf.prepare.switches import follow_guards
 from netrans.tf.prepare.values import Value, tensors_in
 
 IDENTITIES = BACK_EDGES | {
@@ -28,29 +26,6 @@ IDENTITIES = BACK_EDGES | {
 }
 WHILES = frozenset({"While", "StatelessWhile"})
 CONDITIONALS = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
-
-
-@dataclass
-class Scope:
-    """One run of a graph, a function or a loop's step."""
-
-    scheduler: Scheduler
-    prefix: str = ""
-    suffix: str = ""
-    depth: int = 0
-    values: dict[Tensor, Value] = field(default_factory=dict)
-    guards: dict[str, Guard | None] = field(default_factory=dict)
-    """Of tensors and nodes inside a TF 1 conditional; None in a branch that is not taken."""
-
-    def named(self, node: Node) -> Node:
-        """The node as this run's own copy."""
-        if not (self.prefix or self.suffix):
-            return node
-        name = self.prefix + node.name
-        return Node(
-            *(name + self.suffix, node.op, node.inputs, node.attrs, node.types, node.blobs),
-            *(node.quantization, (), node.sources or (name,), node.rules, (), node.problem),
-        )
 
 
 class Evaluator:
@@ -73,17 +48,18 @@ class Evaluator:
                 scope.values[tensor] = self.builder.stored(node)
             else:
                 scope.values[tensor] = self.fed[tensor] = self.builder.add(node, (), node.types)[0]
+        fed = dict(scope.values)
         for step in scope.scheduler.schedule(wanted, feeds):
             self.run([step], scope)
             if len(step.outputs) > 1:  # the cut may replace one output and need another
-                scope.values.update({t: self.fed[t] for t in step.outputs if t in self.fed})
+                scope.values.update({t: fed[t] for t in step.outputs if t in fed})
         return [_output(scope, tensor) for tensor in wanted]
 
     def run(self, steps: Sequence[Step], scope: Scope) -> None:
         self.builder.charge(len(steps))
         values = scope.values
         for step in steps:
-            if not (scope.scheduler.has_branches and self._follow_guards(step, scope)):
+            if not (scope.scheduler.has_branches and follow_guards(self.builder, step, scope)):
                 results = self.results(step, [values[t] for t in step.node.inputs], scope)
                 values.update(zip(step.outputs, results, strict=False))
 
@@ -96,7 +72,7 @@ class Evaluator:
             if op in IDENTITIES and len(inputs) >= len(node.types):
                 return inputs
             if op == "Const" and "value" in node.blobs:
-                return [builder.stored(scope.named(node))]
+                return [builder.already_stored(node) or builder.stored(scope.named(node))]
             if op in SWITCHES and scope.scheduler.loop_cond_of(node):
                 return [inputs[0], inputs[0]]
         node = scope.named(node)
@@ -195,60 +171,6 @@ class Evaluator:
         if not all(tensor in scope.values for tensor in wanted):
             raise _refusal(caller, f"a result of {name} lies in a branch that is not taken")
         return [scope.values[tensor] for tensor in wanted]
-
-    def _follow_guards(self, step: Step, scope: Scope) -> bool:
-        """Work out under which conditions a step runs. True if nothing is left to do for it."""
-        node, guards = step.node, scope.guards
-        if node.op in MERGES:
-            self._merge(step, scope)
-            return True
-        inherited = [guards[name] for name in (*node.inputs, *node.after) if name in guards]
-        guard = None if None in inherited else ALWAYS.union(*filter(None, inherited))
-        if guard != ALWAYS:
-            guards.update(dict.fromkeys((node.name, *step.outputs), guard))
-        if guard is None:
-            return True
-        if node.op in SWITCHES and len(node.inputs) == 2 and not scope.scheduler.loop_cond_of(node):
-            self._switch(step, scope, guard)
-            return True
-        return False
-
-    def _switch(self, step: Step, scope: Scope, guard: Guard) -> None:
-        node = scope.named(step.node)
-        data, selector = (scope.values[tensor] for tensor in step.node.inputs)
-        if node.op == "_SwitchN":
-            tests = branches.cases(self.builder, node, selector, len(step.outputs))
-            arms = [[(test, True)] for test in tests] + [[(test, False) for test in tests]]
-        else:
-            test = branches.truth(self.builder, node, selector)
-            arms = [[(test, False)], [(test, True)]]
-        for tensor, terms in zip(step.outputs, arms, strict=False):
-            outcomes = {term: branches.decided(self.builder, term[0]) for term in terms}
-            if any(taken is (not wanted) for (_, wanted), taken in outcomes.items()):
-                scope.guards[tensor] = None
-            else:
-                scope.values[tensor] = data
-                scope.guards[tensor] = guard | {t for t, taken in outcomes.items() if taken is None}
-
-    def _merge(self, step: Step, scope: Scope) -> None:
-        node = scope.named(step.node)
-        live = [
-            (position, scope.values[tensor], guard)
-            for position, tensor in enumerate(step.node.inputs)
-            if (guard := scope.guards.get(tensor, ALWAYS)) is not None
-        ]
-        common = None
-        if live:
-            tests, common = branches.tests_of(self.builder, node, [guard for *_, guard in live])
-            data = [value for _, value, _ in live]
-            indices = [self.builder.constant(node, np.array(i, "int32")) for i, *_ in live]
-            for tensor, arms in zip(step.outputs, (data, indices), strict=False):
-                result = arms[tests[-1][0]]
-                for arm, test in reversed(tests[:-1]):
-                    result = branches.choose(self.builder, node, test, arms[arm], result)
-                scope.values[tensor] = result
-        if common != ALWAYS:
-            scope.guards.update(dict.fromkeys((step.node.name, *step.outputs), common))
 
 
 def _carried(scope: Scope, node: Node) -> Value:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from netrans.graph.model import Graph, Node, Tensor, TensorType
 from netrans.tf.prepare.calls import Library
-from netrans.tf.prepare.evaluator import WHILES, Evaluator, Scope
+from netrans.tf.prepare.evaluator import WHILES, Evaluator
 from netrans.tf.prepare.schedule import EXITS, SWITCHES, Frame, Step
+from netrans.tf.prepare.scope import Scope
 from netrans.tf.prepare.values import TensorList, Value, tensors_in
 
 _FLOW = TensorType((), "float32")

@@ -11,9 +11,7 @@ import numpy as np
 from netrans.graph.model import Node, Shape, Tensor, TensorType
 from netrans.tf.ops import OpError
 from netrans.tf.prepare.builder import Builder
-from netrans.tf.prepare.values import TensorList, Value, tensors_in
-
-_COPIES_PER_NODE = 50  # list entries that take as long to copy as a node takes to evaluate
+from netrans.tf.prepare.values import ENTRIES_PER_NODE, TensorList, Value, tensors_in
 
 
 def list_op(builder: Builder, node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
@@ -47,7 +45,7 @@ class _Call:
         value = self.builder.values.get(self.tensor(position))
         if value is None or value.dtype.kind not in "iu":
             raise OpError(f"its {what} depends on data")
-        self.builder.charge(value.size // _COPIES_PER_NODE)
+        self.builder.charge(value.size // ENTRIES_PER_NODE)
         return [*value.ravel().tolist()]
 
     def integer(self, position: int, what: str) -> int:
@@ -88,7 +86,7 @@ class _Call:
                 raise OpError(f"index {index} is outside its list of {target.size}")
         written = target.with_items(zip(indices, items, strict=True))
         if written.table is not target.table:
-            self.builder.charge(written.written // _COPIES_PER_NODE)
+            self.builder.charge(written.written // ENTRIES_PER_NODE)
         return written
 
     def item(self, source: TensorList, index: int) -> Tensor:
@@ -177,7 +175,7 @@ def _scatter_new(call: _Call) -> Sequence[Value]:
 
 
 def _resized(call: _Call, source: TensorList, size: int) -> TensorList:
-    call.builder.charge(source.written // _COPIES_PER_NODE)
+    call.builder.charge(source.written // ENTRIES_PER_NODE)
     empty = TensorList(size, source.dtype, source.element_shape)
     return empty.with_items((index, item) for index, item in source.items() if index < size)
 

@@ -44,14 +44,16 @@ def unrolled(
                 return result
             if guarded_steps == limits.GUARDED_LOOP_STEPS:
                 return builder.refuse(untyped, tensors_in(initial), _NO_BOUND)
-            state = body(state, step)
+            before, state = state, body(state, step)
             if not guarded_steps and decided(builder, holds):
                 result = state
                 continue
             guarded_steps += 1
             running = both(builder, loop, running, holds)
-            pairs = zip(state, result, strict=True)
-            result = [choose(builder, loop, running, new, old) for new, old in pairs]
+            result = [
+                choose(builder, loop, running, new, kept, same=old)
+                for new, kept, old in zip(state, result, before, strict=True)
+            ]
         reason = f"this loop runs for over {limits.LOOP_STEPS:,} steps"
     except TooManyNodes:
         reason = f"unrolling this loop makes over {limits.NODES:,} nodes"

@@ -83,11 +83,21 @@ def _cast(builder: Builder, node: Node, inputs: list[Tensor]) -> Results:
 
 
 def _masked(builder: Builder, node: Node, inputs: list[Tensor]) -> Results:
+    """A dropout mask that keeps everything. Keras writes it as ones of the data's own shape."""
     (result,) = builder.apply(node, inputs)
-    if builder.kept_masks and builder.types[result]:
-        for data, mask in (inputs, inputs[::-1]):
-            if mask in builder.kept_masks and builder.types[data] == builder.types[result]:
+    known = builder.types[result]
+    if known is None or result in builder.values:
+        return (result,)
+    for data, mask in (inputs, inputs[::-1]):
+        if mask in builder.values and builder.types[data] == known:
+            if mask in builder.kept_masks:
                 return (_unscaled(builder, data),)
+            if (
+                builder.types[mask] == known
+                and len(known.shape) > 1
+                and _uniform(builder, mask) == 1
+            ):
+                return (data,)
     return (result,)
 
 

@@ -7,6 +7,9 @@ from typing import TypeAlias
 
 from netrans.graph.model import Shape, Tensor
 
+ENTRIES_PER_NODE = 50
+"""How many entries of a list take as long to copy as a node takes to evaluate."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TensorList:
@@ -30,6 +33,12 @@ class TensorList:
 
     def items(self) -> Iterator[tuple[int, Tensor]]:
         return ((index, item) for index, (_, item) in islice(self.table.items(), self.written))
+
+    def differences(self, other: "TensorList") -> list[int]:
+        """The indices at which the two hold different items."""
+        if self.table is other.table:
+            return list(islice(self.table, *sorted([self.written, other.written])))
+        return sorted({index for index, _ in set(self.items()) ^ set(other.items())})
 
     def with_items(self, items: Iterable[tuple[int, Tensor]]) -> "TensorList":
         new = dict(items)

@@ -1,0 +1,96 @@
+import pytest
+
+from netrans import limits
+from netrans.errors import Refusal
+from netrans.graph.model import Graph, Port
+from netrans.tf.prepare import Cut, prepare
+from tests.support.programs import constant, model, node, placeholder, problems
+
+
+def function(*nodes, results=("y",), arguments=("x",)):
+    return Graph.of(
+        [*(placeholder(name, None) for name in arguments), *nodes],
+        [Port(name, f"{name}:0") for name in arguments],
+        [Port(name, f"{name}:0") for name in results],
+    )
+
+
+def call(name, argument, callee):
+    return node(name, "PartitionedCall", argument, f=callee)
+
+
+def calling(callee, functions):
+    return model(placeholder("x", (2,)), call("y", "x", callee), functions=functions)
+
+
+def counting(steps, *body):
+    """A loop that takes `x` to the `y` of `body`."""
+    arguments = ("i", "x")
+    test = [constant("n", steps, "int32"), node("y", "Less", "i", "n")]
+    count = [constant("one", 1, "int32"), node("next", "Add", "i", "one")]
+    return model(
+        placeholder("x", (2,)),
+        constant("zero", 0, "int32"),
+        node("loop", "While", "zero", "x", results=2, cond="test", body="body"),
+        functions={
+            "test": function(*test, arguments=arguments),
+            "body": function(*count, *body, results=("next", "y"), arguments=arguments),
+        },
+    )
+
+
+def test_calls_that_double_at_each_level_are_refused_before_they_are_inlined():
+    functions = {"f0": function(node("y", "Neg", "x"))}
+    for level in range(1, 50):
+        below = f"f{level - 1}"
+        functions[f"f{level}"] = function(call("half", "x", below), call("y", "half", below))
+    with pytest.raises(Refusal, match="over 500,000 nodes"):
+        prepare(calling("f49", functions), Cut())
+
+
+@pytest.mark.parametrize(
+    ("functions", "message"),
+    [
+        ({"f": function(call("y", "x", "f"))}, "recursive"),
+        ({}, "does not contain"),
+        ({"f": function(node("y", "Neg", "x"), arguments=("x", "z"))}, "passes 1 arguments"),
+        (
+            {"f": function(constant("c", 1, "bool"), node("y", "If", "c", "x", then_branch="f"))},
+            "nested over 64 deep",
+        ),
+    ],
+)
+def test_a_bad_call_is_refused(functions, message):
+    with pytest.raises(Refusal, match=message):
+        prepare(calling("f", functions), Cut())
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [("LOOP_STEPS", "runs for over 100 steps"), ("NODES", "over 100 nodes")]
+)
+def test_a_loop_past_a_limit_is_refused_by_name(monkeypatch, limit, message):
+    monkeypatch.setattr(limits, limit, 100)
+    with pytest.raises(Refusal, match=f"loop: .*{message}"):
+        prepare(counting(10**9, node("y", "Neg", "x")), Cut({}, ["loop:1"]))
+
+
+def test_a_loop_at_the_limit_is_unrolled(monkeypatch):
+    monkeypatch.setattr(limits, "LOOP_STEPS", 100)
+    assert len(prepare(counting(100, node("y", "Neg", "x")), Cut({}, ["loop:1"])).nodes) == 101
+
+
+def test_a_huge_constant_is_not_folded():
+    source = model(
+        constant("n", [2**20] * 2, "int32"), constant("v", 1), node("y", "Fill", "n", "v")
+    )
+    assert "limit on folded constants" in problems(prepare(source, Cut({}, ["y"])))["y"]
+
+
+def test_folded_constants_count_together(monkeypatch):
+    monkeypatch.setattr(limits, "CONSTANT_BYTES", 10_000)
+    numbers = [
+        constant(name, value, "int32") for name, value in {"a": 0, "b": 1000, "c": 1}.items()
+    ]
+    steps = [node(f"y{i + 1}", "Add", f"y{i}", "c") for i in range(3)]
+    source = model(*numbers, node("y0", "Range", "a", "b", "c"), *steps)
+    assert list(problems(prepare(source, Cut({}, ["y3"])))) == ["y2"]
