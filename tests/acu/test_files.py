@@ -102,7 +102,7 @@ def test_input_meta_tells_images_from_other_inputs(net, tmp_path):
     image, indices = ports(tmp_path)
     assert (image["lid"], image["category"], image["shape"]) == ("input0_0", "image", [1, 5, 5, 3])
     assert (image["preprocess"]["mean"], image["preprocess"]["scale"]) == ([1, 2, 3], [1e-5] * 3)
-    assert (indices["category"], indices["preprocess"]["scale"]) == ("undefined", 1)
+    assert (indices["category"], indices["preprocess"].get("scale")) == ("undefined", None)
 
 
 @pytest.mark.parametrize("mean", [[[1, 2]], [[1], [2], [3]], [[float("nan")]]])

@@ -13,9 +13,10 @@ from netrans.graph.model import Graph, TensorType, node_name
 
 log = logging.getLogger(__name__)
 
+_PIXEL_FORMATS = {1: "IMAGE_GRAY", 3: "IMAGE_RGB"}
 _HEADER = """\
 # Yours to edit: netrans never overwrites this file.
-# Each line of the dataset names one sample per input: an image or a .npy file.
+# Each line of the dataset names one item of the batch for each input: an image or a .npy file.
 # A sample reaches the model as (x - mean) * scale.
 input_meta:
   databases:
@@ -62,7 +63,23 @@ def to_yaml(graph: Graph, ids: Mapping[str, str], preprocessing: Preprocessing) 
                 allowed = "one number" + f" or {channels}" * (channels > 1)
                 raise NetransError(f"the {name} of {port.name}, {found}, must be {allowed}")
             listed = f"[{', '.join(numbers * (channels // len(numbers)))}]"
-            lines.append(f"    {name}: {listed if layout else numbers[0]}")
+            if layout or given:
+                lines.append(f"    {name}: {listed}")
+        lines += [
+            "    preproc_node_params:",  # the Ovxlib exporter fails without these
+            "      add_preproc_node: false",
+            f"      preproc_type: {_PIXEL_FORMATS.get(channels, 'TENSOR') if layout else 'TENSOR'}",
+            f"      preproc_perm: {list(range(len(found.shape)))}",
+        ]
+        if layout:
+            height, width = (found.shape[layout.index(axis)] for axis in "hw")
+            lines += [
+                f"      preproc_image_size: [{width}, {height}]",
+                "      preproc_crop:",
+                "        enable_preproc_crop: false",
+                f"        crop_rect: [0, 0, {width}, {height}]",
+            ]
+        lines.append("  redirect_to_output: false")
     return _HEADER + "".join(f"    {line}\n" for line in lines)
 
 
