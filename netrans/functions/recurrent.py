@@ -161,12 +161,12 @@ class _Weights:
 
     @property
     def units(self) -> int:
-        return next(array.shape[1] for (gate, _), array in self.parts.items() if gate != "p")
+        return next(int(array.shape[1]) for (gate, _), array in self.parts.items() if gate != "p")
 
     @property
     def width(self) -> int:
         """Of the state h."""
-        return self.parts["p", "h"].shape[1] if ("p", "h") in self.parts else self.units
+        return int(self.parts["p", "h"].shape[1]) if ("p", "h") in self.parts else self.units
 
     def blob(self, gate: str, role: str, is_gate: bool) -> Array:
         """A missing part is zero. A hard gate is rescaled to the curve that the layers have."""

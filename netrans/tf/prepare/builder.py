@@ -37,13 +37,13 @@ class Builder:
         self._constants: dict[Hashable, Tensor] = {}
         self._stored: dict[int, tuple[Node, Tensor]] = {}
         self._name_clashes: dict[str, int] = {}
-        self._nodes_left = limits.NODES
+        self.nodes_left = limits.NODES
         self._bytes_left = limits.CONSTANT_BYTES
 
     def charge(self, nodes: int) -> None:
         """Count work towards the limit on nodes, whether or not it leaves any."""
-        self._nodes_left -= nodes
-        if self._nodes_left < 0:
+        self.nodes_left -= nodes
+        if self.nodes_left < 0:
             raise TooManyNodes
 
     def producer(self, tensor: Tensor) -> Node:
@@ -131,7 +131,7 @@ class Builder:
         if node.problem:
             return self.refuse(node, inputs, node.problem)
         attrs = frozenset(node.attrs.items())
-        key = (node.op, attrs, *inputs)
+        key: Hashable = (node.op, attrs, *inputs)
         results = self._applied.get(key)
         if results is None:
             try:
@@ -170,8 +170,6 @@ class Builder:
         types = op.infer(node.attrs, operands)
         if len(types) != len(node.types):
             raise ops.OpError(f"it has {len(node.types)} outputs, but computes {len(types)}")
-        if any(len(result.shape) > limits.TENSOR_RANK for result in types):
-            raise ops.OpError(f"its result has over {limits.TENSOR_RANK} dimensions")
         return types
 
     def _folded(self, node: Node, op: ops.Op, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:

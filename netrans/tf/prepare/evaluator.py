@@ -10,6 +10,7 @@ from netrans.tf.prepare import branches
 from netrans.tf.prepare.block_lstm import BLOCK_LSTMS, unrolled_block_lstm
 from netrans.tf.prepare.builder import Builder
 from netrans.tf.prepare.calls import CALL_RESULTS, Library, nested_prefix
+from netrans.tf.prepare.forecast import only_compares
 from netrans.tf.prepare.lists import LIST_OPS, list_op
 from netrans.tf.prepare.loops import STEP, unrolled
 from netrans.tf.prepare.schedule import BACK_EDGES, SWITCHES, Frame, Scheduler, Step
@@ -109,7 +110,14 @@ class Evaluator:
             self.run(frame.body, scope)
             return [_carried(scope, variable.next) for variable in frame.variables]
 
-        final = unrolled(self.builder, outer.named(loop), inputs[:count], condition, body)
+        final = unrolled(
+            self.builder,
+            outer.named(loop),
+            inputs[:count],
+            condition,
+            body,
+            only_compares(step.node for step in frame.condition),
+        )
         by_merge = dict(zip(merges, final, strict=True))
         return [by_merge[merge] for merge in frame.results]
 
@@ -123,6 +131,9 @@ class Evaluator:
             *(self.builder, loop, inputs),
             condition=lambda state, step: call("cond", state, step, 1)[0],
             body=lambda state, step: call("body", state, step, len(state)),
+            is_counted=only_compares(
+                self.library.body(str(loop.attrs.get("cond")), loop, len(inputs))
+            ),
         )
 
     def _conditional(self, node: Node, inputs: list[Value], scope: Scope) -> Sequence[Value]:

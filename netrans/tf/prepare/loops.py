@@ -9,6 +9,7 @@ from netrans.errors import Blocker, Refusal
 from netrans.graph.model import Node
 from netrans.tf.prepare.branches import both, choose, decided, truth
 from netrans.tf.prepare.builder import Builder, TooManyNodes
+from netrans.tf.prepare.forecast import Forecast
 from netrans.tf.prepare.values import Value, tensors_in
 
 STEP = "/step_"
@@ -25,6 +26,7 @@ def unrolled(
     state: Sequence[Value],
     condition: Callable[[Sequence[Value], int], Value],
     body: Callable[[Sequence[Value], int], Sequence[Value]],
+    is_counted: bool,
 ) -> Sequence[Value]:
     """The state after the last step.
 
@@ -33,15 +35,21 @@ def unrolled(
     """
     initial = result = state
     running = builder.constant(loop, np.array(True))
-    guarded_steps = 0
+    guarded_steps, forecast = 0, Forecast(builder, loop)
     untyped = Node(loop.name, loop.op, types=(None,) * len(state), sources=loop.sources)
     try:
         for step in range(limits.LOOP_STEPS + 1):
+            later = forecast.at_the_limit(state) if is_counted and not guarded_steps else None
+            outlasts = later and decided(builder, truth(builder, loop, condition(*later)))
             holds = truth(builder, loop, condition(state, step))
             if builder.types[holds] is None:
                 return builder.refuse(untyped, tensors_in([*initial, holds]), "")
             if decided(builder, holds) is False:
                 return result
+            if later and outlasts:
+                if later[1] < limits.LOOP_STEPS:
+                    raise TooManyNodes
+                break
             if guarded_steps == limits.GUARDED_LOOP_STEPS:
                 return builder.refuse(untyped, tensors_in(initial), _NO_BOUND)
             before, state = state, body(state, step)

@@ -14,6 +14,7 @@ from netrans.tf.prepare.branches import both, cases, choose, decided, truth
 from netrans.tf.prepare.builder import Builder
 from netrans.tf.prepare.schedule import MERGES, SWITCHES, Step
 from netrans.tf.prepare.scope import ALWAYS, Guard, Scope
+from netrans.tf.prepare.values import Value
 
 
 def follow_guards(builder: Builder, step: Step, scope: Scope) -> bool:
@@ -63,7 +64,7 @@ def _merge(builder: Builder, step: Step, scope: Scope) -> None:
     if live:
         tests, common = _tests_of(builder, node, [guard for *_, guard in live])
         data = [value for _, value, _ in live]
-        indices = [builder.constant(node, np.array(i, "int32")) for i, *_ in live]
+        indices: list[Value] = [builder.constant(node, np.array(i, "int32")) for i, *_ in live]
         for tensor, arms in zip(step.outputs, (data, indices), strict=False):
             result = arms[tests[-1][0]]
             for arm, test in reversed(tests[:-1]):

@@ -4,6 +4,7 @@ from netrans import limits
 from netrans.errors import Refusal
 from netrans.graph.model import Graph, Port
 from netrans.tf.prepare import Cut, prepare
+from netrans.tf.prepare.builder import Builder
 from tests.support.programs import constant, model, node, placeholder, problems
 
 
@@ -94,3 +95,16 @@ def test_folded_constants_count_together(monkeypatch):
     steps = [node(f"y{i + 1}", "Add", f"y{i}", "c") for i in range(3)]
     source = model(*numbers, node("y0", "Range", "a", "b", "c"), *steps)
     assert list(problems(prepare(source, Cut({}, ["y3"])))) == ["y2"]
+
+
+def test_a_very_long_loop_is_refused_after_a_few_steps(monkeypatch):
+    charged = []
+    charge = Builder.charge
+    monkeypatch.setattr(Builder, "charge", lambda self, n: charged.append(n) or charge(self, n))
+    with pytest.raises(Refusal, match="runs for over 20,000 steps"):
+        prepare(counting(10**9, node("y", "Neg", "x")), Cut({}, ["loop:1"]))
+    assert sum(charged) < 11_000
+
+
+def test_a_long_loop_within_the_limits_is_not_refused_by_the_forecast():
+    assert len(prepare(counting(2000, node("y", "Neg", "x")), Cut({}, ["loop:1"])).nodes) == 2001
