@@ -27,7 +27,7 @@ BATCH = 500  # graphs for each start of the vendor's toolchain
 def in_vendor(trials: Sequence[Trial], command: Sequence[str], work: Path) -> None:
     """Judge again, by the vendor's runtime, the graphs that ours gets right."""
     right = [x for x in trials if x.verdict == "right" and x.layers and x.layers.inputs]
-    jobs = [write_job(x.case, x.layers, work / f"graph{x.number}") for x in right]
+    jobs = [write_job(x, work / f"graph{x.number}") for x in right]
     for trial, job, error in zip(right, jobs, run_jobs(command, jobs, work), strict=True):
         if error:
             trial.ended("crash", error)

@@ -1,10 +1,12 @@
 """A quick slice of the differential fuzzer, and proof that it can fail."""
 
+import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 
+from scripts.fuzz import in_vendor
 from scripts.fuzzing.draft import Draft
 from scripts.fuzzing.trial import FAULTS, Trial
 
@@ -32,3 +34,17 @@ def test_a_wrong_number_is_a_fault(tmp_path):
 def test_a_result_that_hangs_on_the_last_bit_is_none(tmp_path):
     trial = floored("Neg", [np.nextafter(np.float32(1), np.float32(2))], tmp_path)
     assert trial.compared([trial.expected[0] + 1]).verdict == "unstable"
+
+
+ECHOING_RUNNER = """
+import json, sys, numpy
+(job,) = json.load(open(sys.argv[1]))
+numpy.savez(job["save"], out0=numpy.load(job["inputs"])["in0"])
+json.dump([{"ok": True}], open(sys.argv[2], "w"))
+"""
+
+
+def test_the_vendors_numbers_are_judged_too(tmp_path):
+    trial = floored("Neg", [0.3, 1.0], tmp_path)
+    in_vendor([trial], [sys.executable, "-c", ECHOING_RUNNER], tmp_path)
+    assert trial.verdict == "wrong in the vendor's runtime"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from netrans.errors import NetransError, Refusal
-from netrans.graph.model import Array, Graph, Node
+from netrans.graph.model import Array, Graph, Node, Tensor
 from netrans.options import LEVELS
 from netrans.tf.signatures import default_attrs
 from scripts.fuzzing import judge, oracle
@@ -33,6 +33,10 @@ class Trial:
         """Every third graph is a mutant. The levels take turns unless one is given."""
         case = (random_graph if number % 3 else mutant)(str(number))
         return cls(number, case, LEVELS[number // 3 % len(LEVELS)] if level is None else level)
+
+    @property
+    def feeds(self) -> dict[Tensor, Array]:
+        return self.case.feeds
 
     def run(self, path: Path, target: str = "npu") -> "Trial":
         try:
