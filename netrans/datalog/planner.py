@@ -1,7 +1,7 @@
 """Orders a clause's goals: start at the rarest op, follow edges, and test each guard at once."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from netrans.datalog.goals import (
@@ -58,16 +58,18 @@ class Planner:
         definitions: Definitions,
         cycles: Cycles,
         relation: Callable[[Predicate | Term], Relation],
+        ever_reads: Callable[[Term, Term], bool] = lambda reader, producer: True,
     ) -> None:
         self._definitions = definitions
         self._cycles = cycles
         self._relation = relation
+        self._ever_reads = ever_reads
         self._plans: dict[tuple[Definition, Mode, Goal | None], Plan] = {}
         self._costs: dict[tuple[Predicate | Term, Mode], float] = {}
         self._viable: dict[Predicate, Sequence[Definition]] = {}
 
     def is_viable(self, definition: Definition) -> bool:
-        """False if it needs an op that the graph lacks, and so has no answers."""
+        """False if it needs an op, or an edge between two ops, that the graph lacks, and so has no answers."""
         for goal in definition.goals:
             if isinstance(goal, Lookup):
                 key = goal.relation
@@ -76,7 +78,7 @@ class Planner:
                         return False
                 elif self._relation(key).is_empty():
                     return False
-        return True
+        return all(self._ever_reads(*pair) for pair in _edges(definition))
 
     def viable(self, predicate: Predicate) -> Sequence[Definition]:
         if predicate not in self._viable:
@@ -198,3 +200,20 @@ class Planner:
         if not mode and len(costs) > FEW_ROWS:
             return _LONG_LIST
         return min(max([UNIQUE, *costs]) + _CALL, SCAN)
+
+
+def _edges(definition: Definition) -> Iterator[tuple[Term, Term]]:
+    """The pairs of terms in which the first reads an output of the second."""
+    producers: dict[str, Term] = {}
+    reads: list[tuple[Term, str]] = []
+    for goal in definition.goals:
+        if isinstance(goal, Lookup) and isinstance(term := goal.relation, Term):
+            outputs = term.outputs.columns
+            for i, column in enumerate(goal.arguments[: outputs + term.inputs.columns]):
+                if not isinstance(column, Var):
+                    continue
+                if i < outputs and i != term.outputs.spread:
+                    producers[column.name] = term
+                elif i >= outputs and i - outputs != term.inputs.spread:
+                    reads.append((term, column.name))
+    return ((reader, producers[name]) for reader, name in reads if name in producers)

@@ -32,6 +32,9 @@ class Database(Protocol):
 
     def relation(self, key: Predicate | Term) -> Relation: ...
 
+    def ever_reads(self, reader: Term, producer: Term) -> bool:
+        """Whether any node of one op reads any of the other. True when in doubt."""
+
 
 class Table:
     """A set of rows, in the order of insertion, indexed on demand."""

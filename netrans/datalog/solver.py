@@ -22,7 +22,9 @@ from netrans.datalog.values import Row, picker
 
 class Solver:
     def __init__(self, program: Program, database: Database, functions: Functions) -> None:
-        self.planner = Planner(program.definitions, program.cycles, database.relation)
+        self.planner = Planner(
+            program.definitions, program.cycles, database.relation, database.ever_reads
+        )
         self._program = program
         self._database = database
         self._functions = functions

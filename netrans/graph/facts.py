@@ -35,6 +35,9 @@ class Facts:
                 self._relations[key] = Table(self._rows(key.name))
         return self._relations[key]
 
+    def ever_reads(self, reader: Term, producer: Term) -> bool:
+        return self.ops.ever_reads(reader.op, producer.op)
+
     def _rows(self, name: str) -> Iterable[Row]:
         graph = self.graph
         rows: dict[str, Iterable[Row]] = {

@@ -8,7 +8,7 @@ from netrans.datalog.goals import Mode, Ports, Term
 from netrans.datalog.relations import FEW, UNIQUE, Finder, Table, scan_cost
 from netrans.datalog.syntax import REST
 from netrans.datalog.values import Row, picker
-from netrans.graph.model import Graph, Node, Tensor
+from netrans.graph.model import Graph, Node, Tensor, node_name
 from netrans.graph.signature import Signature, Vocabulary
 
 ANY_OP = "_"
@@ -25,6 +25,7 @@ class OpIndex:
         self._signatures: dict[str, Signature] = {}
         self._stated: dict[Node, frozenset[str]] = {}
         self._producers: dict[str, dict[Tensor, Node]] = {}
+        self._read_by: dict[str, set[str]] = {}
         self._families: dict[str, list[Node]] = {}
         for node in graph:
             self._families.setdefault(self.signature(node.op).family, []).append(node)
@@ -45,6 +46,17 @@ class OpIndex:
         if op not in self._producers:
             self._producers[op] = {f"{node.name}:0": node for node in self.nodes(op)}
         return self._producers[op]
+
+    def ever_reads(self, reader: str, producer: str) -> bool:
+        if ANY_OP in (reader, producer):
+            return True
+        if reader not in self._read_by:
+            found = (
+                self.graph.nodes.get(node_name(x)) for n in self.nodes(reader) for x in n.inputs
+            )
+            ops = {node.op for node in found if node}
+            self._read_by[reader] = {self.signature(op).family for op in ops}
+        return self.signature(producer).family in self._read_by[reader]
 
     def stated(self, node: Node) -> frozenset[str]:
         """The attributes that a term must name in order to match the node."""

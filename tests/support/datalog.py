@@ -17,6 +17,9 @@ class Tables:
     def relation(self, key):
         return Table(self.tables[key.name])
 
+    def ever_reads(self, reader, producer):
+        return True
+
 
 def ask(text, **tables):
     """The answers as a set of tuples, with the variables in the order of the text."""
