@@ -1,5 +1,6 @@
 """Builds the layers and blobs that a rule's actions describe, from a match's bindings."""
 
+import functools
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,9 +21,9 @@ from netrans.datalog.syntax import (
     children,
     is_operator,
 )
-from netrans.datalog.values import NO_VALUE, array
+from netrans.datalog.values import NO_VALUE, array, plain
 from netrans.graph.match import Match, tensors_in
-from netrans.graph.model import Array, Graph, Node, Quantization, Shape, Tensor, TensorType
+from netrans.graph.model import Array, Attrs, Graph, Node, Quantization, Shape, Tensor, TensorType
 from netrans.graph.rules import CompiledRule
 from netrans.graph.selection import Rejected
 from netrans.graph.terms import ANY_OP, OP
@@ -163,9 +164,15 @@ class _Draft:
         arrays = {key: self._array(blob) for key, blob in blobs.items() if blob is not None}
         tensors = [each.tensors[0] for each in inputs]
         local_name = f":{len(self.fragment.layers)}"
-        layer = make_layer(local_name, name, tensors, types, parameters, arrays, outputs)
-        if kind and kind.is_identity(layer, types):
+        if arrays:
+            form = _layer_form(name, types, parameters, arrays, outputs)
+        else:
+            form = _blobless_form(
+                name, tuple(types), tuple(map(plain, parameters.items())), outputs
+            )
+        if form is None:
             return inputs[0]
+        layer = Node(local_name, name, tuple(tensors), form.attrs, form.types, form.blobs)
         if layer.blobs and self._graph.is_quantized:
             layer.quantization = self._grids_of(layer)
         self.fragment.layers.append(layer)
@@ -246,6 +253,22 @@ class _Draft:
         port_of = {"data": "0"} if layer.op == "variable" else {}
         found = {port_of.get(key, key): _grid_for(x, grids) for key, x in layer.blobs.items()}
         return {port: known for port, known in found.items() if known}
+
+
+def _layer_form(
+    name: str, types: Sequence[TensorType], parameters: Attrs, blobs: Attrs, outputs: int
+) -> Node | None:
+    """A layer that is not wired up yet; None if it would change nothing."""
+    layer, kind = make_layer("", name, (), types, parameters, blobs, outputs), lookup(name)
+    return None if kind and kind.is_identity(layer, types) else layer
+
+
+@functools.lru_cache(1024)
+def _blobless_form(
+    name: str, types: Sequence[TensorType], parameters: Any, outputs: int
+) -> Node | None:
+    """A network repeats the same few many times."""
+    return _layer_form(name, types, dict(parameters), {}, outputs)
 
 
 def _grid_for(blob: Array, grids: Iterable[Quantization]) -> Quantization | None:

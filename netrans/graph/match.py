@@ -46,6 +46,8 @@ class Match:
     @cached_property
     def shared(self) -> tuple[Tensor, ...]:
         """The inner tensors that something outside the match needs too."""
+        if len(self.nodes) == 1 and len(self.nodes[0].types) == 1:
+            return ()
         graph, covered, ends = self.graph, set(self.nodes), {*self.outputs, *self.inputs}
         requested = {port.tensor for port in graph.outputs}
         return tuple(
