@@ -29,7 +29,7 @@ def note_unrolled(graph: Graph, chosen: Iterable[Match]) -> None:
         nodes = max(repeated, key=len)
         name = min((node.sources or [node.name])[0] for node in nodes.values())
         log.info(
-            "%s stays unrolled, in %d steps: no single recurrent layer computes them",
+            "%s stays unrolled, in %d steps: no recurrent layer fits it",
             name,
             len(nodes),
         )
