@@ -49,16 +49,16 @@ def list_rules(*, only: Sequence[str] = (), **options: Unpack[ModelOptions]) -> 
 def show_rule(name: str, **options: Unpack[ModelOptions]) -> RuleText:
     """Where your rule and a shipped one share the name, this shows yours."""
     entries = {entry.rule.name: entry for entry in Catalog(None, options).entries}
-    if name not in entries:
+    entry = entries.get(name) or entries.get(f"ruler:{name}")
+    if entry is None:
         raise NetransError(f"there is no rule named {name}{did_you_mean(name, entries)}")
-    entry = entries[name]
     program, query = entry.ruleset.program, entry.rule.query
     written = [x for x in called(program, query) if not is_hidden(x.name)]
     return RuleText(
         _info(entry),
         "\n".join([_commented(entry.syntax.span), *(x.text for x in entry.syntax.examples)]),
         tuple(_commented(clause.span) for x in written for clause in program.definitions[x]),
-        plain_datalog(program, name, query),
+        plain_datalog(program, entry.rule.name, query),
     )
 
 

@@ -18,14 +18,20 @@ from netrans.authoring.samples import Sample, build_sample, parse_example
 from netrans.authoring.trial import Trial, are_finite
 from netrans.authoring.variations import with_operands_swapped
 from netrans.datalog.parser import examples_of
-from netrans.datalog.syntax import Example, RuleError, Span
+from netrans.datalog.syntax import Example, Rule, RuleError, Span
 from netrans.errors import NetransError
+from netrans.graph.terms import ANY_OP
 from netrans.options import ModelOptions, PathLike
+from netrans.tf.signatures import definition
+from netrans.vocabulary import LAYER_PHASES, terms
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_SMALL_SET = 30
+_GRAPHS_FOR_RIVALS = 8
 _ATTEMPTS_PER_GRAPH = 8
+_CONVERSIONS_PER_GRAPH = 3
 
 
 @dataclass(frozen=True)
@@ -110,8 +116,9 @@ class Tester:
                     trial = self._trial(entry, build_sample(example.body))
                     if trial.matches:
                         yield Case(example, trial)
-        if entry.ruleset.outside or not entry.syntax.examples:
-            yield from itertools.islice(self._random_cases(entry), _random_graphs(entry))
+        if len(entry.ruleset.rules) <= _SMALL_SET or not entry.syntax.examples:
+            count = min(_random_graphs(entry), _GRAPHS_FOR_RIVALS)
+            yield from itertools.islice(self._random_cases(entry), count)
 
     def _written(self, entry: Entry, example: Example) -> Iterator[Case]:
         trial = self._trial(entry, build_sample(example.body, self._seed))
@@ -133,8 +140,8 @@ class Tester:
                 yield Case(example, trial)
 
     def _invented(self, entry: Entry, required: bool) -> Iterator[Case | RuleError]:
-        found, obstacle = 0, ""
-        for case in self._random_cases(entry):
+        wanted, found, obstacle = _random_graphs(entry), 0, ""
+        for case in itertools.islice(self._random_cases(entry), _CONVERSIONS_PER_GRAPH * wanted):
             trial = case.trial
             try:
                 if not are_finite(trial.expected):
@@ -143,18 +150,17 @@ class Tester:
                     yield case.error(trial.dropped)
                     return
                 if not trial.is_chosen or not trial.converts:
-                    obstacle = trial.why_not_chosen()
+                    obstacle = obstacle or trial.why_not_chosen()
                     continue
             except NetransError as error:
                 obstacle = obstacle or str(error)
                 continue
             yield case
             found += 1
-            if found == _random_graphs(entry):
+            if found == wanted:
                 return
         if required and not found:
-            advice = f"on one, {obstacle}" if obstacle else "give it a `fires` example"
-            yield RuleError(entry.syntax.span, f"no random graph made this rule fire; {advice}")
+            yield RuleError(entry.syntax.span, _untested(entry.syntax, obstacle))
 
     def _random_cases(self, entry: Entry) -> Iterator[Case]:
         """Distinct graphs in which the rule's body has an answer."""
@@ -176,10 +182,18 @@ class Tester:
 
 
 def _random_graphs(entry: Entry) -> int:
-    """The shipped rules are many, and their examples were written with care."""
-    if entry.ruleset.outside:
+    """How many to try. A large set of rules gets fewer each, to end in reasonable time."""
+    if len(entry.ruleset.rules) <= _SMALL_SET:
         return 16
-    return 2 if entry.syntax.examples else 4
+    return 1 if entry.syntax.examples else 3
+
+
+def _untested(rule: Rule, obstacle: str) -> str:
+    ops = [term.name for term in terms(rule.body) if rule.phase not in LAYER_PHASES]
+    if custom := [op for op in ops if op != ANY_OP and not definition(op)]:
+        return f"this rule cannot be tested: TensorFlow has no op {custom[0]}"
+    advice = f"on the first, {obstacle}" if obstacle else "give it a `fires` example"
+    return f"no random graph made this rule fire; {advice}"
 
 
 def _wrong_numbers(trial: Trial) -> str:

@@ -9,6 +9,9 @@ from logging.handlers import BufferingHandler
 import numpy as np
 
 from netrans.acu import kinds, runtime
+from netrans.acu.emit import Fragment
+from netrans.acu.optimize import optimize
+from netrans.acu.quantization import settle
 from netrans.authoring.catalog import Catalog, Entry
 from netrans.authoring.samples import Sample
 from netrans.authoring.variations import nudged, other_feeds
@@ -16,12 +19,10 @@ from netrans.errors import NetransError, Refusal
 from netrans.graph.facts import Facts
 from netrans.graph.match import Match, find_matches
 from netrans.graph.model import Array, Graph, Tensor
-from netrans.graph.rules import RuleSet
 from netrans.job import Job
-from netrans.options import ModelOptions
-from netrans.rulebook import without
 from netrans.tf import ops, signatures
 from netrans.tf.evaluate import evaluate
+from netrans.tf.prepare import Cut, prepare
 from netrans.tf.reference import run_in_tensorflow
 from netrans.validation import difference
 from netrans.vocabulary import LAYER_PHASES
@@ -57,21 +58,18 @@ class Trial:
         self._rewrites = entry.syntax.phase in LAYER_PHASES
         self._level = entry.syntax.level if entry.syntax.phase == "optimize" else 0
         self._tensorflow = tensorflow
-        self._options: ModelOptions = {**catalog.options, "target": sample.target}
         self._source = sample.source()
-        self._job = self._new_job(catalog.rulesets)
-
-    def _new_job(self, rulesets: tuple[RuleSet, ...]) -> Job:
-        job = Job(self._source, self._options)
-        job.rulesets = rulesets
-        return job
+        self._job = Job(self._source, {**catalog.options, "target": sample.target})
+        self._job.rulesets = catalog.rulesets
 
     def may_match(self) -> bool:
         """False if the rule's body has no answer in the graph that its phase starts from."""
-        if self._entry.syntax.phase != "lower":
+        if self._rewrites:
             return any(match.rule is self._rule for match in self.matches)
+        is_early = self._entry.syntax.phase == "folded"
         with quietly():
-            facts = Facts(self._job.prepared, signatures.signature, self.sample.target)
+            graph = prepare(self._source, Cut(), "folded" if is_early else "final")
+        facts = Facts(graph, signatures.signature, self.sample.target)
         return bool(find_matches(facts, [self._entry.ruleset], lambda rule: rule is self._rule))
 
     @cached_property
@@ -122,11 +120,17 @@ class Trial:
             return any(match.rule is self._rule for match in self._job.lowering.selection.chosen)
         if not converts or any(self._rule.name in layer.rules for layer in self.layers):
             return converts
-        # A rule that only removes layers leaves its name on none.
-        unaided = self._new_job(without(self._job.rulesets, [self._rule.name]))
-        unaided.lowered = self._job.lowered
+        # A rule that only removes layers leaves its name on none, so watch the optimizer at work.
+        removers = []
+
+        def watch(match: Match, fragment: Fragment) -> None:
+            if not fragment.layers:
+                removers.append(match.rule)
+
         with quietly():
-            return _outline(unaided.layers(self._level)) != _outline(self.layers)
+            start = settle(self._job.lowered)
+            optimize(start, self._job.rulesets, self._level, self.sample.target, watch)
+        return self._rule in removers
 
     def why_not_chosen(self) -> str:
         result, _ = self._conversion
@@ -194,7 +198,3 @@ class Trial:
 
 def are_finite(arrays: Sequence[Array]) -> bool:
     return all(x.dtype.kind != "f" or np.isfinite(x).all() for x in arrays)
-
-
-def _outline(layers: Graph) -> list[tuple[str, tuple[Tensor, ...]]]:
-    return [(layer.op, layer.inputs) for layer in layers]

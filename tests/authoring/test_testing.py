@@ -27,7 +27,7 @@ RIGHT = [
     """squared(Y, X) :- Y = Mul(X, X).  squared(Y, X) :- Y = Pow(X, 2).
        rule r: Y = Sqrt(S), squared(S, X) => Y = abs(X).""",
     "rule r [optimize]: Y = abs(neg(X)) => Y = abs(X).",
-    "rule r [optimize]: Y = relu(S), S = sigmoid(_) => Y = S. fires Y = Relu(Sigmoid(X)).",
+    "rule r [optimize]: Y = neg(neg(X)) => Y = X. fires Y = Sin(Neg(Neg(X))).",
 ]
 WRONG = [
     "rule r: Y = Tanh(X) => Y = sigmoid(X).",
@@ -45,6 +45,7 @@ BADLY_EXEMPLIFIED = [
     (GUARDED + "misses Y = Maximum(X, Mul(X, 0.5)).", "should miss, but it is chosen"),
     (GUARDED + "misses Y = Mul(input(2), input(3)).", "this Mul is not valid"),
     (GUARDED + "misses Y = Log(input(2, high: -1)).", "every result is NaN"),
+    ('rule r: Y = "MyOwnOp"(X) => Y = X.', "TensorFlow has no op MyOwnOp"),
     (LEAKY(", S * S ~= 0.123"), "give it a `fires` example"),
     ("rule r: Y = Relu(X) => Y = reshape(X, shape: [-1, 1, 1, 1, 1, 1]).", "its layers give"),
 ]
