@@ -32,6 +32,7 @@ def mine(tmp_path):
         ("Y = Sqrt(X), X = input(9, low: 0)", "Y = Sqrt(X) => Y = pow(X, 0.5)"),
         ("Y = Softplus(X)", "Y = Softplus(X) => Y = neg(neg(softrelu(X)))"),
         ("Y = Floor(Mul(X, 3.0))", "Y = Floor(Mul(X, 3)) => Y = floor(add(X, add(X, X)))"),
+        ("Y = Relu(Sigmoid(X))", "Y = Relu(S), S = Sigmoid(_) => Y = S"),
         ("Y = Relu(Abs(X))", "Y = Relu(A), A = Abs(X) => Y = A"),
         (f"Y = GatherV2(X, {INDICES}, 1)", "Y = GatherV2(X, I, 1) => Y = gather(X, I, axis: 1)"),
         ("Y = Abs(input())", "Y = Abs(X) => Y = maximum(X, neg(X))"),

@@ -10,6 +10,8 @@ import numpy as np
 from netrans import limits
 from netrans.acu import grid, kinds, runtime
 from netrans.acu.emit import Fragment, is_local
+from netrans.datalog.goals import Lookup, Term
+from netrans.datalog.syntax import Var
 from netrans.errors import NetransError
 from netrans.graph.match import LEAF_OPS, Match, tensors_in
 from netrans.graph.model import Array, Graph, Node, Tensor, TensorType
@@ -193,11 +195,19 @@ def _extent(match: Match, operands: Sequence[Tensor]) -> tuple[list[Node], dict[
     """
     graph = match.graph
     bound = set(tensors_in(graph, match.bindings.values()))
+    results = [
+        match.bindings.get(column.name)
+        for goal in match.rule.query.goals
+        if isinstance(goal, Lookup) and isinstance(goal.relation, Term)
+        for column in goal.arguments[: goal.relation.outputs.columns]
+        if isinstance(column, Var)
+    ]
+    named = set(map(graph.producer, tensors_in(graph, results)))
 
     def is_described(node: Node) -> bool:
         variable = [x for x in node.inputs if graph.constant(x) is None]
         is_runnable = None not in node.types and not node.problem
-        return bool(variable) and is_runnable and bound.issuperset(variable)
+        return bool(variable) and is_runnable and (node in named or bound.issuperset(variable))
 
     nodes = dict.fromkeys(match.nodes)
     fed: dict[Tensor, None] = {}
