@@ -31,24 +31,26 @@ def interpret(job: dict[str, str]) -> None:
     layers = json.loads(model.read_text())["Layers"]
     interpreter = tf.lite.Interpreter(str(model.with_suffix(".tflite")), num_threads=1)
     interpreter.allocate_tensors()
-    ends = interpreter.get_input_details() + interpreter.get_output_details()
-    by_name = {end["name"]: end for end in ends}
 
-    def find(layer_id: str) -> dict:
-        names = [f"{layer_id}:out0", *[wire[1:] for wire in layers[layer_id]["inputs"]]]
+    def find(ends: list[dict], tensor: str) -> dict:
+        layer_id = tensor.partition(":")[0]
         # A layer that the exporter spells out leaves its id in front of the last step's name.
-        names += [name for name in by_name if name.startswith(names[-1].replace(":out0", "_"))]
-        return next(by_name[name] for name in names if name in by_name)
+        for end in ends:
+            if end["name"] == tensor or end["name"].startswith(f"{layer_id}_"):
+                return end
+        # An activation that it fuses leaves the name of the layer before.
+        return find(ends, layers[layer_id]["inputs"][0].removeprefix("@"))
 
-    def of_kind(kind: str) -> list[dict]:
-        return [find(key) for key, layer in layers.items() if layer["op"] == kind]
+    def of_kind(kind: str, ends: list[dict]) -> list[dict]:
+        return [find(ends, f"{key}:out0") for key, layer in layers.items() if layer["op"] == kind]
 
     with np.load(job["inputs"]) as arrays:
-        for number, end in enumerate(of_kind("input")):
+        for number, end in enumerate(of_kind("input", interpreter.get_input_details())):
             array = arrays[f"in{number}"].astype(end["dtype"]).reshape(end["shape"])
             interpreter.set_tensor(end["index"], array)
     interpreter.invoke()
-    results = [interpreter.get_tensor(end["index"]) for end in of_kind("output")]
+    outputs = of_kind("output", interpreter.get_output_details())
+    results = [interpreter.get_tensor(end["index"]) for end in outputs]
     np.savez(job["save"], **{f"out{number}": result for number, result in enumerate(results)})
 
 
