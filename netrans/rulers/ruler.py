@@ -142,7 +142,7 @@ def _disconnected(nodes: Mapping[str, list[End]]) -> list[str]:
 def _layers(entry: Mapping[str, Any], nodes: Mapping[str, list[End]]) -> dict[str, Layer]:
     layers = {alias: Layer(_unnumbered(alias)) for alias in _aliases(entry, "acu_lys_alias")}
     ports: dict[str, dict[int, End]] = {alias: {} for alias in layers}
-    order = graphlib.TopologicalSorter[str](dict.fromkeys(layers, ()))
+    order: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter(dict.fromkeys(layers, ()))
     anchors = {source.alias for inputs in nodes.values() for source in inputs}
     for source, target in _edges(entry, key := "src_acu_in_tensor_map", "in"):
         _require_declared(source, {**nodes, **dict.fromkeys(anchors)}, key, "the pattern")
