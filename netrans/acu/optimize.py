@@ -22,6 +22,7 @@ from netrans.graph.selection import Rejected, select
 log = logging.getLogger(__name__)
 
 TARGET_ROUNDS = 16
+OPTIMIZE_ROUNDS = 100  # chains halve in a round; this keeps the time linear for those that do not
 
 
 def optimize(
@@ -65,6 +66,7 @@ class _Rewriter:
     target: str
     validate: Check
     _latest: Facts | None = None
+    _rounds: int = 0
 
     def improve(self, graph: Graph, level: int) -> Graph:
         """Ends, because each graph that is kept costs less than the one before."""
@@ -83,12 +85,14 @@ class _Rewriter:
 
     def _descend(self, graph: Graph, level: int) -> tuple[Graph, list[Match]]:
         """Takes matches that pay, until there are none. Gives the graph and its other matches."""
-        while True:
+        while self._rounds < OPTIMIZE_ROUNDS:
+            self._rounds += 1
             matches = self._matches(graph, "optimize", level)
             cheaper = self._round(graph, matches, Savings(graph, self.validate).take_if_cheaper)
             if cheaper is None or cost(cheaper, cheaper.type) >= cost(graph, graph.type):
                 return graph, matches
             graph = tidy(cheaper)
+        return graph, []
 
     def fit_target(self, graph: Graph) -> Graph:
         for _ in range(TARGET_ROUNDS):
