@@ -22,6 +22,7 @@ from netrans.tf import ops
 from netrans.tf.ops import Operand
 from netrans.tf.signatures import Argument, Definition, default_attrs, definition
 
+_MOST_TERMS = 24  # chance hardly ever fits more together
 _DRAWS_PER_TERM = 60
 _SHAPES = ((2, 3, 4), (3, 4), (1, 4, 6, 4), (5,), (2, 4, 4, 3), (3, 3), (1, 4, 4, 2, 3), (2, 3, 3))
 _RANGES = ((-2, 2), (-2, 2), (0.1, 0.9), (1.1, 3))
@@ -65,6 +66,8 @@ class _Draft:
 
 def invent(pattern: Pattern, rng: random.Random, attempt: int) -> str | None:
     """The body of an example, or None if this attempt fails. Early attempts are the plainest."""
+    if len(pattern.steps) > _MOST_TERMS:
+        return None
     dtype = "float32" if attempt % 4 < 2 else ("int32", "bool")[attempt % 2]
     shape = _SHAPES[attempt // 4 % len(_SHAPES)] if attempt % 4 != 1 else rng.choice(_SHAPES)
     inventor = _Inventor(pattern, rng, shape, dtype)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from netrans.acu.emit import Emitter
 from netrans.authoring.catalog import Entry
 from netrans.authoring.testing import Case
+from netrans.authoring.trial import quietly
 from netrans.datalog.printer import body_text
 from netrans.datalog.syntax import RuleError
 from netrans.graph.match import Match
@@ -51,7 +52,8 @@ def _contests(entry: Entry, matches: Sequence[Match]) -> Iterator[tuple[Match, l
 
 def _builds(match: Match) -> bool:
     try:
-        Emitter(match.graph).build(match)
+        with quietly():
+            Emitter(match.graph).build(match)
     except Rejected:
         return False
     return True

@@ -116,9 +116,11 @@ class Tester:
                     trial = self._trial(entry, build_sample(example.body))
                     if trial.matches:
                         yield Case(example, trial)
-        if len(entry.ruleset.rules) <= _SMALL_SET or not entry.syntax.examples:
-            count = min(_random_graphs(entry), _GRAPHS_FOR_RIVALS)
-            yield from itertools.islice(self._random_cases(entry), count)
+        if len(entry.ruleset.rules) <= _SMALL_SET:
+            yield from itertools.islice(self._random_cases(entry), _GRAPHS_FOR_RIVALS)
+        elif not entry.syntax.examples and not entry.ruleset.graph_functions:
+            # Imported rulers are slow to match, and cannot tie: each has a priority of its own.
+            yield from itertools.islice(self._random_cases(entry), 1)
 
     def _written(self, entry: Entry, example: Example) -> Iterator[Case]:
         trial = self._trial(entry, build_sample(example.body, self._seed))

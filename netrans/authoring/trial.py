@@ -69,8 +69,8 @@ class Trial:
         is_early = self._entry.syntax.phase == "folded"
         with quietly():
             graph = prepare(self._source, Cut(), "folded" if is_early else "final")
-        facts = Facts(graph, signatures.signature, self.sample.target)
-        return bool(find_matches(facts, [self._entry.ruleset], lambda rule: rule is self._rule))
+            facts = Facts(graph, signatures.signature, self.sample.target)
+            return bool(find_matches(facts, [self._entry.ruleset], lambda rule: rule is self._rule))
 
     @cached_property
     def matches(self) -> Sequence[Match]:
