@@ -131,7 +131,7 @@ class Builder:
         if node.problem:
             return self.refuse(node, inputs, node.problem)
         attrs = frozenset(node.attrs.items())
-        key: Hashable = (node.op, attrs, *inputs)
+        key = (node.op, attrs, tuple(inputs))
         results = self._applied.get(key)
         if results is None:
             try:

@@ -61,7 +61,7 @@ class Evaluator:
         values = scope.values
         for step in steps:
             if not (scope.scheduler.has_branches and follow_guards(self.builder, step, scope)):
-                results = self.results(step, [values[t] for t in step.node.inputs], scope)
+                results = self.results(step, scope.read(step.node), scope)
                 values.update(zip(step.outputs, results, strict=False))
 
     def results(self, step: Step, inputs: list[Value], scope: Scope) -> Sequence[Value]:

@@ -104,6 +104,6 @@ class FoldingEvaluator(Evaluator):
 
     def _as_observed(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         types = [self._seen.get(tensor) for tensor in node.outputs]
-        if node.op in SWITCHES:
+        if node.op in SWITCHES and inputs:
             types = [self.builder.types[inputs[0]]] * len(types)
         return self.builder.add(node, inputs, types)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from netrans.errors import Blocker, Refusal
 from netrans.graph.model import Node, Tensor
 from netrans.tf.prepare.schedule import Scheduler
 from netrans.tf.prepare.values import Value
@@ -21,6 +22,13 @@ class Scope:
     values: dict[Tensor, Value] = field(default_factory=dict)
     guards: dict[str, Guard | None] = field(default_factory=dict)
     """Of tensors and nodes inside a TF 1 conditional; None in a branch that is not taken."""
+
+    def read(self, node: Node) -> list[Value]:
+        try:
+            return [self.values[tensor] for tensor in node.inputs]
+        except KeyError as error:
+            reason = f"it reads {error.args[0]}, which has no value outside its own loop or branch"
+            raise Refusal([Blocker(node.name, node.op, reason)]) from None
 
     def named(self, node: Node) -> Node:
         """The node as this run's own copy."""

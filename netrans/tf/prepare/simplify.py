@@ -136,7 +136,7 @@ def _stacked_item(builder: Builder, node: Node, inputs: list[Tensor]) -> Results
         return (result,)
     if not all(tensor in builder.values for tensor in inputs[1:]):
         return (result,)
-    bounds = [builder.values[tensor].tolist() for tensor in inputs[1:]]
+    bounds = [builder.values[tensor].ravel().tolist() for tensor in inputs[1:]]
     index = list(strided_index(node.attrs, len(order), *bounds))
     axis = order.index(stack.attrs["axis"] % len(order))
     item = index.pop(axis)

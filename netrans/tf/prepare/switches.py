@@ -37,7 +37,7 @@ def follow_guards(builder: Builder, step: Step, scope: Scope) -> bool:
 
 def _switch(builder: Builder, step: Step, scope: Scope, guard: Guard) -> None:
     node = scope.named(step.node)
-    data, selector = (scope.values[tensor] for tensor in step.node.inputs)
+    data, selector = scope.read(step.node)
     if node.op == "_SwitchN":
         tests = cases(builder, node, selector, len(step.outputs))
         arms = [[(test, True)] for test in tests] + [[(test, False) for test in tests]]

@@ -108,3 +108,18 @@ def test_a_very_long_loop_is_refused_after_a_few_steps(monkeypatch):
 
 def test_a_long_loop_within_the_limits_is_not_refused_by_the_forecast():
     assert len(prepare(counting(2000, node("y", "Neg", "x")), Cut({}, ["loop:1"])).nodes) == 2001
+
+
+def test_a_loop_that_is_wired_wrongly_is_refused():
+    source = model(
+        placeholder("x", ()),
+        node("enter", "Enter", "x"),
+        node("merge", "Merge", "enter", "next", results=2),
+        constant("go", True, "bool"),
+        node("test", "LoopCond", "go"),
+        node("switch", "Switch", "merge", "test", results=2),
+        node("next", "NextIteration", "merge:1"),
+        node("y", "Exit", "switch"),
+    )
+    with pytest.raises(Refusal, match="next: it reads merge:1"):
+        prepare(source, Cut({}, ["y"]))
