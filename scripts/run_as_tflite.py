@@ -32,11 +32,15 @@ def interpret(job: dict[str, str]) -> None:
     interpreter = tf.lite.Interpreter(str(model.with_suffix(".tflite")), num_threads=1)
     interpreter.allocate_tensors()
 
+    def is_new(tensor: str) -> bool:
+        return tensor.partition(":")[0] not in layers
+
     def find(ends: list[dict], tensor: str) -> dict:
         layer_id = tensor.partition(":")[0]
         # A layer that the exporter spells out leaves its id in front of the last step's name.
         for end in ends:
-            if end["name"] == tensor or end["name"].startswith(f"{layer_id}_"):
+            spelt_out = end["name"].startswith(f"{layer_id}_") and is_new(end["name"])
+            if end["name"] == tensor or spelt_out:
                 return end
         # An activation that it fuses leaves the name of the layer before.
         return find(ends, layers[layer_id]["inputs"][0].removeprefix("@"))
