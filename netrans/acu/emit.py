@@ -2,13 +2,13 @@
 
 import functools
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from netrans.acu import grid
+from netrans.acu.blob_grids import blob_grids
 from netrans.acu.kinds import Kind, LayerError, lookup, make_layer
 from netrans.datalog.expressions import Env, Evaluator, Functions, evaluator, matcher, spread
 from netrans.datalog.syntax import (
@@ -23,7 +23,7 @@ from netrans.datalog.syntax import (
 )
 from netrans.datalog.values import NO_VALUE, array, plain
 from netrans.graph.match import Match, tensors_in
-from netrans.graph.model import Array, Attrs, Graph, Node, Quantization, Shape, Tensor, TensorType
+from netrans.graph.model import Attrs, Graph, Node, Shape, Tensor, TensorType
 from netrans.graph.rules import CompiledRule
 from netrans.graph.selection import Rejected
 from netrans.graph.terms import ANY_OP, OP
@@ -174,7 +174,8 @@ class _Draft:
             return inputs[0]
         layer = Node(local_name, name, tuple(tensors), form.attrs, form.types, form.blobs)
         if layer.blobs and self._graph.is_quantized:
-            layer.quantization = self._grids_of(layer)
+            used = [self._match.bindings[name] for name in self._match.rule.used]
+            layer.quantization = blob_grids(layer, self._graph, tensors_in(self._graph, used))
         self.fragment.layers.append(layer)
         return _Result(layer.outputs, tuple(filter(None, layer.types)))
 
@@ -240,20 +241,6 @@ class _Draft:
             raise ValueError(f"{blob} is not a constant")
         return value
 
-    def _grids_of(self, layer: Node) -> dict[str, Quantization]:
-        """A blob keeps the grid of a constant that the actions used, if it still lies on it."""
-        match = self._match
-        used = tensors_in(self._graph, [match.bindings[name] for name in match.rule.used])
-        grids = [
-            known
-            for tensor in used
-            if (known := self._graph.quantization(tensor))
-            and self._graph.constant(tensor) is not None
-        ]
-        port_of = {"data": "0"} if layer.op == "variable" else {}
-        found = {port_of.get(key, key): _grid_for(x, grids) for key, x in layer.blobs.items()}
-        return {port: known for port, known in found.items() if known}
-
 
 def _layer_form(
     name: str, types: Sequence[TensorType], parameters: Attrs, blobs: Attrs, outputs: int
@@ -269,13 +256,3 @@ def _blobless_form(
 ) -> Node | None:
     """A network repeats the same few many times."""
     return _layer_form(name, types, dict(parameters), {}, outputs)
-
-
-def _grid_for(blob: Array, grids: Iterable[Quantization]) -> Quantization | None:
-    for known in grids:
-        if known.channel_dim is not None:
-            known = replace(known, channel_dim=-1)
-        fits = blob.dtype.kind == "f" and blob.any() and grid.fits(known, blob.shape)
-        if fits and np.allclose(grid.snap(blob, known), blob, rtol=0, atol=min(known.scale) / 100):
-            return known
-    return None

@@ -126,6 +126,10 @@ class Graph:
         return any(node.quantization for node in self)
 
     @cached_property
+    def has_grids_per_channel(self) -> bool:
+        return any(len(grid.scale) > 1 for node in self for grid in node.quantization.values())
+
+    @cached_property
     def readers(self) -> Mapping[Tensor, list[Node]]:
         """The nodes that read each tensor, once per edge. An unread tensor is absent."""
         readers: dict[Tensor, list[Node]] = {}

@@ -73,3 +73,22 @@ def test_a_concatenation_of_different_grids_has_none(tmp_path, caplog):
     net.op("ConcatV2", *parts, 1, name="y")
     assert len(converted(net.save(tmp_path))[1]) == 2
     assert "y:0" in caplog.text
+
+
+@pytest.mark.parametrize("per_channel", [True, False])
+def test_a_batch_norm_folds_into_scales_per_channel(tmp_path, caplog, per_channel):
+    net = Builder()
+    x = net.quantized(net.input(1, 6, 6, 3), -2, 2)
+    statistics = [1.5, -0.7, 0.0], [0.1, 0.2, 0.3], [0.2, -0.1, 0.0], [0.5, 2.0, 1.0]
+    for op, kernel in (
+        ("Conv2D", net.weights(3, 3, 3, 3, per_channel=per_channel)),
+        ("DepthwiseConv2dNative", net.weights(3, 3, 3, 1)),
+    ):
+        x = net.op(op, x, kernel, strides=(1, 1, 1, 1), padding="SAME")
+        x = net.op("FusedBatchNormV3", x, *statistics, is_training=False)
+        x = net.quantized(net.op("Relu6", x), 0, 6)
+    net.op("Identity", x, name="y")
+    model, entries = converted(net.save(tmp_path), step=2 * 6 / 255)
+    assert len(ending(entries, ":weight")) == 2
+    assert ("batchnormalize" not in model.layer_counts) == per_channel
+    assert ("need calibration" not in caplog.text) == per_channel
