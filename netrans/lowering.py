@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from netrans.acu.emit import Emitter, Fragment
+from netrans.acu.emit import Emitter
+from netrans.acu.fragment import Fragment
 from netrans.graph.facts import Facts
 from netrans.graph.match import Match, find_matches
 from netrans.graph.model import Graph

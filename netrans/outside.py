@@ -4,13 +4,12 @@ A match of the folded stage is carried over to the final graph, where it covers 
 its nodes, such as an unrolled loop. So one selection serves all rules.
 """
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from netrans.acu.emit import Emitter, Fragment, is_local
+from netrans.acu.emit import Emitter
+from netrans.acu.fragment import Fragment, is_local
 from netrans.graph.facts import Facts
 from netrans.graph.match import Match, find_matches
 from netrans.graph.model import Graph, Tensor, TensorType, node_name
@@ -18,7 +17,7 @@ from netrans.graph.rules import RuleSet
 from netrans.graph.selection import Rejected, preference
 from netrans.options import Options
 from netrans.rulers import may_match
-from netrans.tf.prepare import Cut, prepare
+from netrans.tf.prepare import Cut, prepare, said_already
 from netrans.tf.signatures import signature
 from netrans.tf.source import Source
 from netrans.validation import Validator
@@ -52,7 +51,7 @@ class OutsideMatches:
         self._validator = Validator(options.trust)
         self._find()
         while self._learn_types():
-            with _without_notes():
+            with said_already():
                 self._find()
 
     def build(self, match: Match) -> Fragment:
@@ -77,7 +76,7 @@ class OutsideMatches:
         self._emitters = {self.graph: Emitter(self.graph)}
         self.matches, self.stranded = self._match(self.graph, "lower"), []
         if any(rule.syntax.phase == "folded" for each in self._rulesets for rule in each.rules):
-            with _without_notes():
+            with said_already():
                 self.folded, early = self._prepare("folded")
             self._emitters[self.folded] = Emitter(self.folded)
             counterparts = _counterparts(self.folded, early, self.graph, final)
@@ -162,15 +161,3 @@ def _renamed(fragment: Fragment, counterparts: Mapping[Tensor, Tensor]) -> Fragm
         inputs=tuple(dict.fromkeys(map(name, fragment.inputs))),
         outputs={name(old): name(new) for old, new in fragment.outputs.items()},
     )
-
-
-@contextmanager
-def _without_notes() -> Iterator[None]:
-    """Preparation has said all that it has to say the first time."""
-    log = logging.getLogger(prepare.__module__)
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from netrans import functions
 from netrans.cache import cached
+from netrans.collector import collector_paused
 from netrans.datalog.expressions import Functions
 from netrans.datalog.program import PUBLIC, Program
 from netrans.datalog.syntax import Include, RuleError, Statement
 from netrans.errors import NetransError, did_you_mean
-from netrans.graph.match import collector_paused
+from netrans.graph.repetition import repetitions
 from netrans.graph.rules import CompiledRule, RuleSet, compile_rules
 from netrans.options import Options
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 """Holds rules.dl, rules/ and facts/: inside the package in a wheel, beside it in a checkout."""
+_SHIPPED_GRAPH_FUNCTIONS = {"repetitions": repetitions}
 
 
 def rules_in_force(options: Options) -> tuple[RuleSet, ...]:
@@ -32,7 +34,7 @@ def rules_in_force(options: Options) -> tuple[RuleSet, ...]:
 
 def shipped() -> RuleSet:
     _, program, rules = _compiled()
-    return RuleSet(program, rules, functions.shipped(), outside=False)
+    return RuleSet(program, rules, functions.shipped(), _SHIPPED_GRAPH_FUNCTIONS, outside=False)
 
 
 def public_program() -> Program:
@@ -110,7 +112,8 @@ def _compile() -> tuple[Program, Program, tuple[CompiledRule, ...]]:
     schema = [x for path in sorted(ROOT.glob("facts/*.dl")) for x in _load(path, ROOT)]
     public, _ = compile_rules(Program(), PUBLIC, schema, functions.shipped())
     statements = _load(ROOT / "rules.dl", ROOT)
-    return public, *compile_rules(public, "shipped", statements, functions.shipped())
+    names = {*functions.shipped(), *_SHIPPED_GRAPH_FUNCTIONS}
+    return public, *compile_rules(public, "shipped", statements, names)
 
 
 def _load(path: Path, root: Path | None = None) -> list[Statement]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
-from netrans.acu.emit import Fragment, is_local
+from netrans.acu.fragment import Fragment, is_local
 from netrans.acu.kinds import LayerError, make_layer
 from netrans.errors import Blocker, Refusal
 from netrans.graph.match import Match

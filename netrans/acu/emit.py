@@ -1,15 +1,13 @@
-"""Builds the layers and blobs that a rule's actions describe, from a match's bindings."""
+"""Runs a rule's actions on a match's bindings, to build its layers and blobs."""
 
-import functools
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from netrans.acu.blob_grids import blob_grids
-from netrans.acu.kinds import Kind, LayerError, lookup, make_layer
+from netrans.acu.fragment import Draft, Fragment
+from netrans.acu.kinds import LayerError
 from netrans.datalog.expressions import Env, Evaluator, Functions, evaluator, matcher, spread
 from netrans.datalog.syntax import (
     REST,
@@ -21,51 +19,15 @@ from netrans.datalog.syntax import (
     children,
     is_operator,
 )
-from netrans.datalog.values import NO_VALUE, array, plain
-from netrans.graph.match import Match, tensors_in
-from netrans.graph.model import Attrs, Graph, Node, Shape, Tensor, TensorType
+from netrans.datalog.values import NO_VALUE
+from netrans.graph.match import Match
+from netrans.graph.model import Graph
 from netrans.graph.rules import CompiledRule
 from netrans.graph.selection import Rejected
 from netrans.graph.terms import ANY_OP, OP
 
 _LEVELS = {"note": logging.INFO, "warn": logging.WARNING}
 _DRAFT = "#draft"  # where an environment holds the fragment being built
-
-
-@dataclass
-class Fragment:
-    """The layers of one match. They read the graph's tensors, and each other as `:0:0`, `:1:0`."""
-
-    layers: list[Node] = field(default_factory=list)
-    inputs: tuple[Tensor, ...] = ()
-    outputs: dict[Tensor, Tensor] = field(default_factory=dict)
-    """From each tensor that the match replaces to its replacement."""
-    messages: list[tuple[int, str]] = field(default_factory=list)
-    """Notes and warnings, with their logging levels."""
-
-
-def is_local(tensor: Tensor) -> bool:
-    """Whether a tensor belongs to a fragment. No node of a graph has a colon in its name."""
-    return tensor.startswith(":")
-
-
-@dataclass(frozen=True)
-class _Result:
-    """The outputs of a new layer. As an operand, it is the first."""
-
-    tensors: tuple[Tensor, ...]
-    types: tuple[TensorType, ...]
-
-    @property
-    def shape(self) -> Shape:
-        return self.types[0].shape
-
-    @property
-    def dtype(self) -> str:
-        return self.types[0].dtype
-
-    def each(self) -> tuple["_Result", ...]:
-        return tuple(_Result((x,), (t,)) for x, t in zip(self.tensors, self.types, strict=True))
 
 
 class Emitter:
@@ -78,7 +40,7 @@ class Emitter:
         if match.rule not in self._actions:
             compiler = _ActionCompiler(match.rule, match.ruleset.functions_on(self._graph))
             self._actions[match.rule] = list(map(compiler.action, match.rule.syntax.actions))
-        draft = _Draft(match)
+        draft = Draft(match)
         env = {**match.bindings, _DRAFT: draft}
         try:
             with np.errstate(all="ignore"):
@@ -142,117 +104,3 @@ def _sized(targets: Expr) -> Expr:
     """A list as long as the pattern `[A, B, Rest...]`, whose A and B may have no values yet."""
     items = [x if is_operator(x, "...") else Const(x.span, None) for x in children(targets)]
     return Operator(targets.span, "[]", tuple(items))
-
-
-class _Draft:
-    def __init__(self, match: Match) -> None:
-        self.fragment = Fragment()
-        self._match = match
-        self._graph = match.graph
-
-    def add(
-        self,
-        name: str,
-        operands: Sequence[Any],
-        parameters: Mapping[str, Any],
-        blobs: Mapping[str, Any],
-        outputs: int = 1,
-    ) -> _Result:
-        kind = lookup(name)
-        inputs = self._inputs(kind, operands)
-        types = [each.types[0] for each in inputs]
-        arrays = {key: self._array(blob) for key, blob in blobs.items() if blob is not None}
-        tensors = [each.tensors[0] for each in inputs]
-        local_name = f":{len(self.fragment.layers)}"
-        if arrays:
-            form = _layer_form(name, types, parameters, arrays, outputs)
-        else:
-            form = _blobless_form(
-                name, tuple(types), tuple(map(plain, parameters.items())), outputs
-            )
-        if form is None:
-            return inputs[0]
-        layer = Node(local_name, name, tuple(tensors), form.attrs, form.types, form.blobs)
-        if layer.blobs and self._graph.is_quantized:
-            used = [self._match.bindings[name] for name in self._match.rule.used]
-            layer.quantization = blob_grids(layer, self._graph, tensors_in(self._graph, used))
-        self.fragment.layers.append(layer)
-        return _Result(layer.outputs, tuple(filter(None, layer.types)))
-
-    def say(self, level: int, text: object) -> None:
-        if text is not None:
-            self.fragment.messages.append((level, str(text)))
-
-    def finish(self, env: Env) -> Fragment:
-        fragment, match = self.fragment, self._match
-        for name in match.rule.outputs:
-            self._replace(match.bindings[name], env[name])
-        live = set(fragment.outputs.values())
-        kept = []
-        for layer in reversed(fragment.layers):
-            if not live.isdisjoint(layer.outputs):
-                kept.append(layer)
-                live.update(layer.inputs)
-        fragment.layers = kept[::-1]
-        reads = [
-            *(x for layer in fragment.layers for x in layer.inputs),
-            *fragment.outputs.values(),
-        ]
-        fragment.inputs = tuple(dict.fromkeys(x for x in reads if not is_local(x)))
-        return fragment
-
-    def _replace(self, old: Any, new: Any) -> None:
-        if isinstance(old, tuple):
-            for pair in zip(old, new, strict=True):
-                self._replace(*pair)
-        elif isinstance(old, str):
-            expected = self._graph.type(old)
-            result = self._tensor(new) or self._constant(new, expected.dtype if expected else None)
-            if expected and result.types[0] != expected:
-                raise ValueError(f"its layers give {result.types[0]}, but {old} is {expected}")
-            self.fragment.outputs[old] = result.tensors[0]
-
-    def _inputs(self, kind: Kind | None, operands: Sequence[Any]) -> list[_Result]:
-        tensors = list(map(self._tensor, operands))
-        special = (*kind.index_inputs, *kind.condition_inputs) if kind else ()
-        dtype = next((x.dtype for i, x in enumerate(tensors) if x and i not in special), None)
-        return [
-            tensor or self._constant(operands[i], None if i in special else dtype)
-            for i, tensor in enumerate(tensors)
-        ]
-
-    def _tensor(self, operand: Any) -> _Result | None:
-        if not isinstance(operand, str):
-            return operand if isinstance(operand, _Result) else None
-        if (known := self._graph.type(operand)) is None:
-            raise ValueError(f"the shape of {operand} is not known")
-        return _Result((operand,), (known,))
-
-    def _constant(self, value: Any, dtype: str | None) -> _Result:
-        data = array(value) if dtype is None else np.asarray(value).astype(dtype, copy=False)
-        if data.dtype.kind != "f" and not np.array_equal(data, value):
-            raise ValueError(f"a constant operand does not fit {dtype}")
-        return self.add("variable", (), {}, {"data": data})
-
-    def _array(self, blob: Any) -> Any:
-        if not isinstance(blob, str):
-            return blob
-        if (value := self._graph.constant(blob)) is None:
-            raise ValueError(f"{blob} is not a constant")
-        return value
-
-
-def _layer_form(
-    name: str, types: Sequence[TensorType], parameters: Attrs, blobs: Attrs, outputs: int
-) -> Node | None:
-    """A layer that is not wired up yet; None if it would change nothing."""
-    layer, kind = make_layer("", name, (), types, parameters, blobs, outputs), lookup(name)
-    return None if kind and kind.is_identity(layer, types) else layer
-
-
-@functools.lru_cache(1024)
-def _blobless_form(
-    name: str, types: Sequence[TensorType], parameters: Any, outputs: int
-) -> Node | None:
-    """A network repeats the same few many times."""
-    return _layer_form(name, types, dict(parameters), {}, outputs)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from netrans.acu.assemble import assemble
 from netrans.acu.cost import REARRANGING, cost
-from netrans.acu.emit import Emitter, Fragment
+from netrans.acu.emit import Emitter
+from netrans.acu.fragment import Fragment
 from netrans.acu.kinds import signature
 from netrans.acu.savings import Check, Savings
 from netrans.acu.tidy import tidy

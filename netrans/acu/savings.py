@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 
 from netrans.acu.cost import REARRANGING, Cost, cost
-from netrans.acu.emit import Fragment
+from netrans.acu.fragment import Fragment
 from netrans.graph.match import Match
 from netrans.graph.model import Graph, Node
 from netrans.graph.selection import Rejected

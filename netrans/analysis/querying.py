@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from netrans import functions
 from netrans.analysis.text import counted, lines, table
+from netrans.collector import collector_paused
 from netrans.datalog.goals import Definition, Lookup, Term
 from netrans.datalog.loader import load
 from netrans.datalog.parser import parse_query
@@ -19,7 +20,6 @@ from netrans.datalog.values import Row, sort_key
 from netrans.datalog.walk import WalkingSolver
 from netrans.errors import NetransError, did_you_mean
 from netrans.graph.facts import GRAPH_FUNCTIONS, Facts
-from netrans.graph.match import collector_paused
 from netrans.graph.model import Graph, Node, Port, TensorType, node_name
 from netrans.graph.rules import RuleSet
 from netrans.graph.terms import ANY_OP

@@ -1,8 +1,5 @@
 """Follows a name in the user's model to what preparation made of it."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +8,7 @@ from netrans.graph.failures import Wording
 from netrans.graph.model import Graph, Node, Tensor, node_name
 from netrans.job import Job
 from netrans.lowering import cut_of
-from netrans.tf.prepare import prepare
+from netrans.tf.prepare import prepare, said_already
 from netrans.tf.prepare.calls import CALL_RESULTS, Library
 
 
@@ -60,7 +57,7 @@ def _fate(job: Job, original: Node, tensor: Tensor) -> tuple[Node | None, str]:
         return None, "Preparation dropped it: it has no value."
     cut = replace(cut_of(job.options), outputs=[*(port.name for port in graph.outputs), tensor])
     try:
-        with _silenced("netrans.tf"):
+        with said_already():
             wider = prepare(job.source, cut)
     except NetransError as error:
         return None, f"Preparation left no node of it: {str(error).partition(';')[0]}."
@@ -75,14 +72,3 @@ def _fate(job: Job, original: Node, tensor: Tensor) -> tuple[Node | None, str]:
     if node := graph.nodes.get(node_name(result)):
         return node, f"Preparation dropped it, since it equals {result} ({node.op})."
     return None, "Preparation dropped it: no output needs its value."
-
-
-@contextmanager
-def _silenced(name: str) -> Iterator[None]:
-    log = logging.getLogger(name)
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)

@@ -9,7 +9,7 @@ from logging.handlers import BufferingHandler
 import numpy as np
 
 from netrans.acu import kinds, runtime
-from netrans.acu.emit import Fragment
+from netrans.acu.fragment import Fragment
 from netrans.acu.optimize import optimize
 from netrans.acu.quantization import settle
 from netrans.authoring.catalog import Catalog, Entry

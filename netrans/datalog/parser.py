@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -35,6 +36,9 @@ from netrans.errors import did_you_mean
 _CONSTANTS = {"true": True, "false": False, "none": None, "inf": math.inf}
 _AGGREGATES = ("count", "sum", "min", "max", "list")
 _NUMBERED_OPTIONS = ("priority", "level")
+_TOO_DEEP = f"nested more than {limits.RULE_NESTING} deep"
+_TOO_LONG = f"more than {limits.RULE_LITERALS} literals in one body"
+_PUNCTUATION = re.compile(r""""(?:[^"\\\n]|\\.)*"|%.*|\.\.\.|\d\.\d|[][(){},.]""")
 _EXPECTED = {
     "DOT": "'.'",
     "COMMA": "','",
@@ -49,11 +53,13 @@ _EXPECTED = {
 
 
 def parse_file(text: Text) -> list[Statement]:
+    _check_size(text)
     return _with_examples(_statements(text, text.content, 0))
 
 
 def parse_query(text: Text) -> tuple[list[Statement], Body]:
     """Statements, then the body to solve, whose full stop is optional."""
+    _check_size(text)
     try:
         tokens = list(_parser().lex(text.content))
     except lark.UnexpectedInput as error:
@@ -78,6 +84,17 @@ def _parser() -> lark.Lark:
     return lark.Lark.open(
         "grammar.lark", rel_to=__file__, parser="lalr", start="file", propagate_positions=True
     )
+
+
+def _check_size(text: Text) -> None:
+    """Parsing a file that is far too deep or too long would take seconds, so a scan comes first."""
+    depth = literals = 0
+    for mark in _PUNCTUATION.finditer(text.content):
+        symbol = mark[0]
+        depth += (symbol in "([{") - (symbol in ")]}")
+        literals = 0 if symbol == "." else literals + (symbol == "," and depth == 0)
+        if depth > limits.RULE_NESTING or literals >= 2 * limits.RULE_LITERALS:
+            raise RuleError(Span(text, *mark.span()), _TOO_DEEP if depth else _TOO_LONG)
 
 
 def _statements(text: Text, content: str, offset: int) -> list[Any]:
@@ -131,7 +148,7 @@ class _Builder:
             self._text, tree.meta.start_pos + self._offset, tree.meta.end_pos + self._offset
         )
         if depth > limits.RULE_NESTING:
-            raise RuleError(span, f"nested more than {limits.RULE_NESTING} deep")
+            raise RuleError(span, _TOO_DEEP)
         parts = [self.build(child, depth + 1) for child in tree.children]
         return getattr(self, f"_{tree.data}")(span, *parts)
 
@@ -186,7 +203,7 @@ class _Builder:
 
     def _body(self, span: Span, *literals: Expr) -> Body:
         if len(literals) > limits.RULE_LITERALS:
-            raise RuleError(span, f"more than {limits.RULE_LITERALS} literals in one body")
+            raise RuleError(span, _TOO_LONG)
         return literals
 
     def _choice(self, span: Span, *operands: Expr) -> Expr:

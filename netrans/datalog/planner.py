@@ -69,7 +69,7 @@ class Planner:
         self._viable: dict[Predicate, Sequence[Definition]] = {}
 
     def is_viable(self, definition: Definition) -> bool:
-        """False if it needs an op, or an edge between two ops, that the graph lacks, and so has no answers."""
+        """False if it needs an op, or an edge between two ops, that the graph lacks."""
         for goal in definition.goals:
             if isinstance(goal, Lookup):
                 key = goal.relation

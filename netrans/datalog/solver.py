@@ -17,7 +17,7 @@ from netrans.datalog.program import Program, check_plan
 from netrans.datalog.relations import Database, Finder, Table
 from netrans.datalog.steps import FinderOf, StepBuilder
 from netrans.datalog.syntax import RuleError, Span
-from netrans.datalog.values import Row, picker
+from netrans.datalog.values import Row, TooLong, picker
 
 
 class Solver:
@@ -51,7 +51,8 @@ class Solver:
     ) -> Callable[[Row], list[Row]]:
         given = [clause.head[i] for i in mode]
         wanted = [name for name in clause.head if name not in given]
-        steps = StepBuilder(self._functions, finder).steps(plan, given, wanted)
+        too_long = functools.partial(self._too_long, clause.span)
+        steps = StepBuilder(self._functions, finder, too_long).steps(plan, given, wanted)
         if called and len(steps) > 1:
             steps[0] = steps[0]._replace(answers=functools.lru_cache(1)(steps[0].answers))
         if called and len(steps) == 1:
@@ -88,6 +89,9 @@ class Solver:
             return query(key)
 
         return ask
+
+    def _too_long(self, span: Span, error: TooLong) -> None:
+        """The literal is false, and another rule gets its turn."""
 
     def _check_size(self, span: Span, answers: int) -> None:
         if answers > self._database.answer_limit:

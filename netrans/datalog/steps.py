@@ -10,7 +10,7 @@ from netrans.datalog.goals import Goal, Lookup, Member, Mode, Predicate, Summary
 from netrans.datalog.planner import Plan
 from netrans.datalog.relations import GUARD, Finder
 from netrans.datalog.syntax import Const, Var
-from netrans.datalog.values import NO_VALUE, Row, picker, plain, sort_key, truth
+from netrans.datalog.values import NO_VALUE, Row, TooLong, picker, plain, sort_key, truth
 
 Guard: TypeAlias = Callable[[Env], bool]
 Choices: TypeAlias = tuple[Callable[[Env], Iterable[Any]], Callable[[Any, Env], bool]]
@@ -27,7 +27,10 @@ _AGGREGATES: dict[str, Callable[[list[Any]], Any]] = {
 
 
 class StepBuilder:
-    def __init__(self, functions: Functions, finder: FinderOf) -> None:
+    def __init__(
+        self, functions: Functions, finder: FinderOf, too_long: Callable[[TooLong], None]
+    ) -> None:
+        self._too_long = too_long
         self._functions = functions
         self._finder = finder
 
@@ -78,6 +81,8 @@ class StepBuilder:
                             break
                     else:
                         rows.append(result(env))
+                except TooLong as error:
+                    self._too_long(error)
                 except NO_VALUE:
                     continue
             return rows
@@ -93,6 +98,9 @@ class StepBuilder:
             def members(env: Env) -> Iterable[Any]:
                 try:
                     value = _as_fact(items(env))
+                except TooLong as error:
+                    self._too_long(error)
+                    return ()
                 except NO_VALUE:
                     return ()
                 return value if isinstance(value, tuple) else ()

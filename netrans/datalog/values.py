@@ -19,6 +19,10 @@ _INTEGER_BITS = 128
 _ATOMS = frozenset({bool, int, float, str, type(None)})
 
 
+class TooLong(OverflowError):
+    """A list is past the limit. A rule then does not apply, but a query has no honest answer."""
+
+
 def plain(value: Any) -> Hashable:
     """A NumPy or Python value as facts and attributes hold it.
 
@@ -59,7 +63,7 @@ def array(items: Any) -> NDArray[Any]:
 
 def check_length(items: int) -> None:
     if items > limits.LIST_ITEMS:
-        raise OverflowError(f"a list of more than {limits.LIST_ITEMS:,} items")
+        raise TooLong(f"a list of more than {limits.LIST_ITEMS:,} items")
 
 
 def picker(keys: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:

@@ -11,11 +11,16 @@ from collections.abc import Iterator
 from netrans.datalog.goals import Definition, Goal, Lookup, Mode, Predicate
 from netrans.datalog.relations import SCAN, Finder
 from netrans.datalog.solver import Solver
-from netrans.datalog.syntax import Var
-from netrans.datalog.values import Row
+from netrans.datalog.syntax import RuleError, Span, Var
+from netrans.datalog.values import Row, TooLong
 
 
 class WalkingSolver(Solver):
+    """The solver for queries."""
+
+    def _too_long(self, span: Span, error: TooLong) -> None:
+        raise RuleError(span, str(error))
+
     def _recursive(self, predicate: Predicate, mode: Mode) -> Finder:
         clauses = self._program.definitions[predicate]
         bases = [x for x in clauses if not _calls(x, predicate)]

@@ -10,7 +10,6 @@ from netrans.datalog.goals import Mode, Predicate, Term
 from netrans.datalog.relations import GUARD, Finder, Relation, Table, scan_cost
 from netrans.datalog.values import Row, plain
 from netrans.graph.model import CONSTANT_BLOB, Graph, Tensor
-from netrans.graph.repetition import repetitions
 from netrans.graph.signature import Vocabulary
 from netrans.graph.terms import OpIndex, TermRelation
 
@@ -143,6 +142,5 @@ GRAPH_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "rank": lambda graph, x: len(_described(graph, x).shape),
     "size": lambda graph, x: math.prod(_described(graph, x).shape),
     "dtype": lambda graph, x: str(_described(graph, x).dtype),
-    "repetitions": repetitions,
 }
 """The functions that look at the graph, which they get as a first argument."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from netrans.collector import collector_paused as collector_paused
+from netrans.collector import collector_paused
 from netrans.datalog.values import picker
 from netrans.graph.facts import Facts
 from netrans.graph.model import CONSTANT_BLOB, INPUT_OPS, Graph, Node, Tensor, node_name

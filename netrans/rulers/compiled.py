@@ -4,11 +4,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from netrans.collector import collector_paused
 from netrans.datalog.program import Program
 from netrans.datalog.syntax import Rule
 from netrans.functions import PUBLIC
 from netrans.graph.facts import Facts
-from netrans.graph.match import collector_paused
 from netrans.graph.rules import CompiledRule, RuleSet, compile_rules
 from netrans.rulers.database import Database, read_database
 from netrans.rulers.embedded import FUNCTIONS, functions_of

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Hashable
 
-from netrans.acu.emit import Fragment
+from netrans.acu.fragment import Fragment
 from netrans.graph.match import Match
 from netrans.graph.selection import Rejected
 from netrans.validation.comparison import difference

@@ -9,7 +9,7 @@ import numpy as np
 
 from netrans import limits
 from netrans.acu import grid, kinds, runtime
-from netrans.acu.emit import Fragment, is_local
+from netrans.acu.fragment import Fragment, is_local
 from netrans.datalog.goals import Lookup, Term
 from netrans.datalog.syntax import Var
 from netrans.errors import NetransError

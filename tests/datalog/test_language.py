@@ -61,8 +61,10 @@ def test_answers(text, answers):
         ("[A..., B...] is [1]", "only one list", "B..."),
         ("n(0). n(X + 1) :- n(X). n(X)", "more than 2,000 answers", "n(X + 1) :- n(X)."),
         ("X is " + "[" * 80 + "]" * 80, "nested more than 64", None),
+        ("e(X, Y), " * 5000 + "e(X, Y)", "more than 2000 literals", ","),
         ("A in range(99), B in range(99), C in range(99)", "more than 2,000 answers", None),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_errors_point_at_their_cause(text, message, marked):
     with pytest.raises(RuleError) as error:

@@ -4,7 +4,9 @@ Whatever is known before the inputs arrive is computed now: shapes, constants, b
 counts. What remains has no functions and no control flow. Nothing is fused here.
 """
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Literal
 
 from netrans.graph.model import Graph, Port, Tensor, TensorType
@@ -20,7 +22,7 @@ from netrans.tf.prepare.schedule import CONTROL_FLOW
 from netrans.tf.prepare.simplify import ALWAYS_SIMPLIFIED
 from netrans.tf.source import Source
 
-__all__ = ["REMOVED_OPS", "Cut", "prepare"]
+__all__ = ["REMOVED_OPS", "Cut", "prepare", "said_already"]
 
 REMOVED_OPS = frozenset().union(
     IDENTITIES, CALLS, WHILES, BLOCK_LSTMS, CONDITIONALS, CONTROL_FLOW, LIST_OPS, ALWAYS_SIMPLIFIED
@@ -58,6 +60,18 @@ def prepare(
         Port(port.name, tensor) for port, tensor in zip(boundary.outputs, results, strict=True)
     ]
     return _finished(evaluator, boundary, outputs)
+
+
+@contextmanager
+def said_already() -> Iterator[None]:
+    """Keeps a second preparation of one model from repeating the notes of the first."""
+    log = logging.getLogger(__name__)
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _finished(evaluator: Evaluator, boundary: Boundary, outputs: list[Port]) -> Graph:
