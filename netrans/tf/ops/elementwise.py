@@ -193,7 +193,7 @@ _define_all(
 define(
     "ApproximateEqual",
     _binary_type(FLOATS, "bool"),
-    lambda attrs, a, b: np.abs(a - b) < a.dtype.type(attrs["tolerance"]),
+    lambda attrs, a, b: np.abs(a - b) <= a.dtype.type(attrs["tolerance"]),
 )
 
 

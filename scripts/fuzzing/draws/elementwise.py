@@ -79,8 +79,8 @@ def _classify(d: Draft, op: str) -> None:
 
 @draws("ApproximateEqual")
 def _approximate(d: Draft, op: str) -> None:
-    x = d.tensor()
-    d.add(op, x, d.shaped(x.shape), tolerance=d.pick(1e-5, 0.5, 1.0))
+    x = d.add("Floor", d.tensor())  # so that some differences are just the tolerance
+    d.add(op, x, d.add("Floor", d.shaped(x.shape)), tolerance=d.pick(1e-5, 1.0, 2.0))
 
 
 draws("LeakyRelu")(lambda d, op: d.add(op, d.tensor(), alpha=d.pick(0.2, 0.0, -0.5, 1.5)))
