@@ -31,7 +31,7 @@ LIMITS = {
     "QuantizeAndDequantize QuantizeAndDequantizeV2": "the range is given",
     "QuantizeAndDequantizeV3 QuantizeAndDequantizeV4": "the range is given",
     "_FusedBatchNormEx": "not in training mode",
-    "ComplexAbs Imag Real RFFT": "only an RFFT of at most 8,192 made real at once, or tf.signal.dct",
+    "ComplexAbs Imag Real RFFT": "only an RFFT of up to 8,192 made real at once, or tf.signal.dct",
     "Cumprod CumulativeLogsumexp": "an axis of at most 1,024",
     "Dilation2D EuclideanNorm": "floats",
     "DynamicStitch ParallelDynamicStitch": "the indices leave no gap",
