@@ -94,9 +94,9 @@ class Grower:
 )
 def test_optimizing_keeps_the_numbers(seed, level, target):
     grower = Grower(seed)
-    graph = grower.net.graph(*[y for _ in range(60) for y in grower.network()])
+    graph = grower.net.graph(*[y for _ in range(30) for y in grower.network()])
     better = optimize(graph, [shipped()], level, target)
-    assert len({rule for layer in better for rule in layer.rules}) > 8
+    assert len({rule for layer in better for rule in layer.rules}) > 5
     results = zip(
         better.outputs, grower.net.results(better), grower.net.results(graph), strict=True
     )

@@ -133,7 +133,7 @@ def _settings(text: str | bytes, preprocessing: Sequence[str]) -> Any:
 
     try:
         return {
-            port["lid"]: [port["shape"][1:], *[port["preprocess"][key] for key in preprocessing]]
+            port["lid"]: [port["shape"][1:], *map(port["preprocess"].get, preprocessing)]
             for database in yaml.safe_load(text)["input_meta"]["databases"]
             for port in database["ports"]
         }

@@ -85,7 +85,7 @@ def _one_hot_type(layer: Layer) -> TensorType:
     return TensorType((*layer.shape[:axis], layer["depth"], *layer.shape[axis:]), layer["dtype"])
 
 
-def _one_hot(layer: Layer, indices: Array) -> Array:
+def _one_hot(layer: Layer, indices: Array) -> Any:
     hot = np.moveaxis(indices[..., None] == np.arange(layer["depth"]), -1, layer["axis"])
     return np.where(hot, layer["on_value"], layer["off_value"])
 
@@ -119,33 +119,41 @@ def _repeat(layer: Layer, x: Array, repeats: Array) -> Array:
 
 
 _BATCH_DIMS = p.optional(p.integer(least=0), null=0)
-_INDEXED: dict[str, Any] = {"inputs": 2, "dtypes": DTYPES, "index_inputs": (1,)}
+
+
+def _indexed(dtypes: frozenset[str] = DTYPES) -> dict[str, Any]:
+    return {"inputs": 2, "dtypes": dtypes, "index_inputs": (1,)}
+
 
 KINDS = [
     Kind(
-        "gather", _gather, _gathered, {"axis": p.integer(0), "batch_dims": _BATCH_DIMS}, **_INDEXED
+        "gather",
+        _gather,
+        _gathered,
+        {"axis": p.integer(0), "batch_dims": _BATCH_DIMS},
+        **_indexed(),
     ),
-    Kind("gathernd", _gather_nd, _gathered_nd, {"batch_dims": _BATCH_DIMS}, **_INDEXED),
+    Kind("gathernd", _gather_nd, _gathered_nd, {"batch_dims": _BATCH_DIMS}, **_indexed()),
     Kind(
         "gather_elements",
         lambda layer, x, indices: np.take_along_axis(x, indices, layer["axis"]),
         _gathered_elements,
         {"axis": p.integer(0)},
-        **_INDEXED | {"dtypes": FLOAT32},
+        **_indexed(FLOAT32),
     ),
     Kind(
         "reverse_sequence",
         _reverse_sequences,
         _reversed_type,
         {"seq_axis": p.integer(1), "batch_axis": p.integer(2)},
-        **_INDEXED,
+        **_indexed(),
     ),
     Kind(
         "repeat",
         _repeat,
         _repeated,
         {"axis": p.optional(p.integer()), "maxlen": p.integer(0, least=0)},
-        **_INDEXED | {"dtypes": DTYPES - {"uint16"}},
+        **_indexed(DTYPES - {"uint16"}),
     ),
     Kind(
         "scatternd",

@@ -26,8 +26,9 @@ def _reshaped(layer: Layer) -> TensorType:
     shape: list[int] = [
         layer.shape[i] if n == 0 and i < layer.rank else n for i, n in enumerate(wanted)
     ]
-    if shape.count(-1) == 1 and prod(shape):
-        shape[shape.index(-1)] = size // abs(prod(shape))
+    known = abs(prod(shape))
+    if shape.count(-1) == 1 and known:
+        shape[shape.index(-1)] = size // known
     if prod(shape) != size or -1 in shape:
         raise LayerError(f"cannot reshape {list(layer.shape)} to {list(wanted)}")
     return layer.like(shape)
