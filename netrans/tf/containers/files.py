@@ -1,5 +1,6 @@
 """Opening a model's files, and telling from their content what they are."""
 
+import io
 import mmap
 import re
 import stat
@@ -27,7 +28,7 @@ CHECKPOINT = (
 )
 _HEAD_BYTES = 2**16
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")  # ends a checkpoint's index
-_COMMENTS = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*\n)*"
+_COMMENTS = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*[\r\n])*"
 _TEXT_GRAPH = _COMMENTS + rb"(?:node|versions?|library|debug_info)\s*[:{<]"
 _TEXT_SAVED_MODEL = _COMMENTS + rb"(?:saved_model_schema_version|meta_graphs)\s*[:{<]"
 _LENGTH = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
@@ -127,8 +128,8 @@ def _parse_text(message: Message, file: memoryview, complete_schema: bool) -> Me
     _check_size(len(file), limits.TEXT_FILE_BYTES)
     wire.check_node_count(len(re.findall(rb"node(?:_def)?\s*[:{]", file)))
     try:
-        text = str(file, encoding="utf-8-sig")
-        return text_format.Parse(text, message, allow_unknown_field=not complete_schema)
+        lines = io.TextIOWrapper(io.BytesIO(file), encoding="utf-8-sig")
+        return text_format.ParseLines(lines, message, allow_unknown_field=not complete_schema)
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise NetransError(f"it is not valid protobuf text: {str(error)[:300]}") from None
 

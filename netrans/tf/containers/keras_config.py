@@ -21,9 +21,14 @@ _UNSAFE_CLASSES = {
     "StringLookup", "TFSMLayer", "TextVectorization", "TorchModuleWrapper",
 }  # fmt: skip
 _UNEXPORTED_CLASSES = {
-    "BatchNormalizationV1", "BatchNormalizationV2", "Functional", "SlicingOpLambda", "TFOpLambda",
-    "TensorFlowOpLayer",
+    "AddLoss", "AddMetric", "BatchNormalizationV1", "BatchNormalizationV2", "Functional",
+    "SlicingOpLambda", "TFOpLambda", "TensorFlowOpLayer",
 }  # fmt: skip
+_APPLICATION_LAYERS = {
+    "CustomScaleLayer": "applications.inception_resnet_v2",
+    "LayerScale": "applications.convnext",
+    "StochasticDepth": "applications.convnext",
+}
 _NAMESPACES = (
     "constraints", "dtype_policies", "initializers", "layers", "losses", "metrics",
     "mixed_precision", "models", "optimizers", "optimizers.legacy", "optimizers.schedules",
@@ -36,8 +41,7 @@ _UNSAFE_SYMBOL = r"(?i)file|func|print|save|load|(^|\.)(io|data|debugging|summar
 def blockers(config: Any, keras: Any, tf: Any) -> Iterator[Blocker]:
     """Every layer whose loading would, or could, run something else than Keras and tensor maths."""
     classes, functions = _class_names(keras), _function_names(keras)
-    # A model's own optimizer and losses are not loaded; those of a model inside it are.
-    pending = [({**config, "compile_config": None}, "the model", "Model", True)]
+    pending = [(config, "the model", "Model", True)]
     while pending:
         item, layer, kind, is_layer = pending.pop()
         if isinstance(item, list):
@@ -64,9 +68,13 @@ def _foreign(
     name, module = str(item["class_name"]), item.get("module")
     if name == "__lambda__":
         return _CODE
-    known = classes
+    # Users give their own layers these names too, so only the module shows that one is Keras's.
+    is_applications = name in _APPLICATION_LAYERS and _APPLICATION_LAYERS[name] in str(module)
+    known = {name} if is_applications else classes
     if name == "function":
         name, known = str(item.get("config")), functions
+        if module is None:  # the user's own, even if Keras has one of that name
+            return f"the function {name} {_FOREIGN}"
         module = "keras" if module == "builtins" and name not in dir(builtins) else module
     elif module is None and not is_layer and "registered_name" not in item:
         return ""  # Keras looks such a name up in its own tables only
@@ -109,12 +117,24 @@ def _member(root: Any, path: str) -> Any:
     return reduce(lambda owner, name: getattr(owner, name, None), path.split("."), root)
 
 
+def application_layers(keras: Any) -> dict[str, Any]:
+    """Those that `keras.applications` uses but does not export."""
+    return {
+        name: getattr(sys.modules.get(f"{keras.__name__}.src.{module}"), name, None)
+        for name, module in _APPLICATION_LAYERS.items()
+    }
+
+
+def operation_modules() -> list[Any]:
+    """Where Keras 3, once imported, defines the operations that are not layers."""
+    return [module for name, module in sys.modules.items() if name.startswith("keras.src.ops.")]
+
+
 def _class_names(keras: Any) -> set[str]:
     """The exported classes, and the operations that Keras 3 stores for `x + y` or `keras.ops`."""
-    operations = [module for name, module in sys.modules.items() if "keras.src.ops." in name]
     return _UNEXPORTED_CLASSES | {
         name
-        for module in [*(_member(keras, path) for path in _NAMESPACES), *operations]
+        for module in [*(_member(keras, path) for path in _NAMESPACES), *operation_modules()]
         for name in dir(module)
         if isinstance(getattr(module, name), type) and not name.startswith("_")
     }

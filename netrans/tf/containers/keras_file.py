@@ -4,12 +4,13 @@ import json
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from netrans import limits
 from netrans.errors import NetransError, Refusal
-from netrans.tf.containers import keras_config
+from netrans.tf.containers import keras_config, keras_inference
 from netrans.tf.containers.keras_trace import trace
 from netrans.tf.extra import gist, imported
 from netrans.tf.source import Source
@@ -23,24 +24,26 @@ _ADVICE = (
 
 
 class _Stored(NamedTuple):
-    path: Path
-    """A copy, with the extension that Keras insists on."""
     version: str
     config: Any
+    copy_with: Callable[[str], Path]
+    """Gives a copy that has another config, and the extension that Keras insists on."""
 
 
 def read_keras(path: Path) -> Source:
     with tempfile.TemporaryDirectory() as scratch, imported("tensorflow", _PURPOSE) as tf:
         try:
-            stored = (_copy_archive if _starts_as_zip(path) else _copy_hdf5)(path, Path(scratch))
+            stored = (_open_archive if _starts_as_zip(path) else _open_hdf5)(path, Path(scratch))
             package = "keras" if stored.version.startswith("3") else "tf_keras"
             with imported(package, _PURPOSE) as keras:
                 if keras.backend.backend() != "tensorflow":
                     raise NetransError("set the variable KERAS_BACKEND to tensorflow")
+                keras_inference.adapt(stored.config)
                 if blockers := list(keras_config.blockers(stored.config, keras, tf)):
                     raise Refusal(blockers, _ADVICE)
-                model = keras.models.load_model(str(stored.path), compile=False)
-                return trace(model, tf)
+                copy = stored.copy_with(json.dumps(stored.config))
+                layers = keras_config.application_layers(keras)
+                return trace(keras.models.load_model(str(copy), layers, compile=False), tf)
         except NetransError:
             raise
         except Exception as error:  # h5py and Keras raise every kind for a damaged file
@@ -52,7 +55,7 @@ def _starts_as_zip(path: Path) -> bool:
         return file.read(2) == b"PK"
 
 
-def _copy_hdf5(path: Path, scratch: Path) -> _Stored:
+def _open_hdf5(path: Path, scratch: Path) -> _Stored:
     copy = Path(shutil.copyfile(path, scratch / "model.h5"))
     attrs = _checked_attrs(copy)
     if "model_config" not in attrs:
@@ -61,19 +64,30 @@ def _copy_hdf5(path: Path, scratch: Path) -> _Stored:
         )
     if attrs.get("backend") == "theano" and "Conv" in attrs["model_config"]:
         raise NetransError("it was trained with Theano, whose convolution is not TensorFlow's")
-    return _Stored(copy, attrs.get("keras_version", "2"), json.loads(attrs["model_config"]))
+
+    def copy_with(config: str) -> Path:
+        with imported("h5py", _PURPOSE) as h5py, h5py.File(copy, "r+") as file:
+            file.attrs["model_config"] = config
+        return copy
+
+    return _Stored(attrs.get("keras_version", "2"), json.loads(attrs["model_config"]), copy_with)
 
 
-def _copy_archive(path: Path, scratch: Path) -> _Stored:
-    """Only the members that are checked go into the copy."""
+def _open_archive(path: Path, scratch: Path) -> _Stored:
     folder = _unpack(path, scratch)
-    config, metadata, weights = (folder / name for name in _MEMBERS)
+    config_file, metadata, weights = (folder / name for name in _MEMBERS)
     _checked_attrs(weights)
-    with zipfile.ZipFile(scratch / "model.keras", "w") as copy:
-        for name in _MEMBERS:
-            copy.write(folder / name, name)
+
+    def copy_with(config: str) -> Path:
+        """Only the members that are checked go into the copy."""
+        with zipfile.ZipFile(scratch / "model.keras", "w") as copy:
+            copy.writestr(config_file.name, config)
+            for member in (metadata, weights):
+                copy.write(member, member.name)
+        return scratch / "model.keras"
+
     version = json.loads(metadata.read_bytes())["keras_version"]
-    return _Stored(scratch / "model.keras", version, json.loads(config.read_bytes()))
+    return _Stored(version, json.loads(config_file.read_bytes()), copy_with)
 
 
 def _unpack(path: Path, folder: Path) -> Path:

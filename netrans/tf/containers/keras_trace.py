@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -38,13 +38,21 @@ def trace(model: Any, tf: Any) -> Source:
     source = source_of(graph_def, file, serialize)
     inputs = _ports(input_names, function.inputs)
     outputs = _ports(map(_layer_name, model.outputs), function.outputs)
-    aliases: dict[str, Tensor] = {}
+    aliases = _keys(getattr(model, "input", None), inputs)
+    aliases |= _keys(getattr(model, "output", None), outputs)
     for name, tensors in reversed(results):
         own = [tensor for tensor in tensors if getattr(tensor, "graph", None) is function.graph]
         aliases.update(_ports([name] * len(own), own))
     graph = Graph(source.graph.nodes, inputs, outputs)
     source = replace(source, graph=graph, aliases=aliases | dict(outputs + inputs))
     return frozen(source, _captured_values(function))
+
+
+def _keys(declared: Any, ports: Sequence[Port]) -> dict[str, Tensor]:
+    """Inputs or outputs that were declared in a dict also go by its keys."""
+    if not isinstance(declared, Mapping) or len(declared) != len(ports):
+        return {}
+    return {str(key): port.tensor for key, port in zip(sorted(declared), ports, strict=True)}
 
 
 def _layer_name(tensor: Any) -> str:

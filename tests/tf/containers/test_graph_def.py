@@ -142,9 +142,10 @@ def test_large_constants_are_not_copied(read, tmp_path):
     assert peak < weights.nbytes / 10
 
 
-def test_text_saved_on_windows_reads_as_the_binary_does(read):
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_text_saved_elsewhere_reads_as_the_binary_does(read, end):
     text = text_format.MessageToString(protos.GraphDef.FromString(EXAMPLE.read_bytes()))
-    saved = "\ufeff# geändert\r\n\r\n" + text.replace("\n", " \r\n").replace("  ", "\t")
+    saved = f"\ufeff# geändert{end}{end}" + text.replace("\n", f" {end}").replace("  ", "\t")
     assert described(read(saved)) == described(read_model(EXAMPLE))
 
 

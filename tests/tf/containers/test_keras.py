@@ -1,3 +1,4 @@
+import importlib
 import json
 import zipfile
 
@@ -30,6 +31,10 @@ def saved(model, tmp_path, suffix):
 def of_one_layer(keras, layer):
     x = keras.Input((5, 3), batch_size=2, name="x")
     return keras.Model(x, layer(x))
+
+
+def convnext(keras):
+    return importlib.import_module(f"{keras.__name__}.src.applications.convnext")
 
 
 def edited(path, old, new):
@@ -79,6 +84,9 @@ def test_layers_go_by_their_names_and_do_not_train(keras, suffix, tmp_path, capf
         (KERAS_2, ".h5", lambda x: tf.reduce_mean(tf.concat([x, x * 2], 1)[:, 1:, ...], 1)),
         (KERAS_2, ".keras", lambda x: tf.reshape(tf.nn.gelu(x), [tf.shape(x)[0], -1])),
         (KERAS_3, ".keras", lambda x: KERAS_3.ops.mean(KERAS_3.ops.silu(x * 2)[:, 1:], axis=1)),
+        (KERAS_3, ".h5", lambda x: KERAS_3.layers.Add()([x, KERAS_3.ops.silu(x + 3)[:, ::-1]])),
+        (KERAS_2, ".keras", convnext(KERAS_2).LayerScale(0.5, 3)),
+        (KERAS_3, ".keras", convnext(KERAS_3).LayerScale(0.5, 3)),
         (KERAS_3, ".keras", KERAS_3.layers.Activation(KERAS_3.activations.hard_silu)),
         (KERAS_3, ".keras", KERAS_3.layers.Lambda(KERAS_3.ops.abs)),
     ],
@@ -87,6 +95,55 @@ def test_layers_made_of_tensor_maths_hold_no_code(keras, suffix, layer, tmp_path
     model = of_one_layer(keras, layer)
     [result] = run(read_model(saved(model, tmp_path, suffix)))
     np.testing.assert_allclose(result, model(X), atol=1e-6)
+
+
+@every_format
+def test_code_that_only_training_needs_is_left_out(keras, suffix, tmp_path):
+    def own_initializer(shape, dtype=None):
+        return tf.reshape(tf.range(6.0), shape)
+
+    def own_loss(expected, actual):
+        return actual - expected
+
+    inner = of_one_layer(keras, keras.layers.Dense(2, kernel_initializer=own_initializer))
+    inner.compile("adam", own_loss)
+    model = of_one_layer(keras, inner)
+    [result] = run(read_model(saved(model, tmp_path, suffix)))
+    np.testing.assert_allclose(result, model(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("keras", [KERAS_2, KERAS_3], ids=["2", "3"])
+def test_activations_may_come_from_tensorflow(keras, tmp_path):
+    names = "elu gelu leaky_relu log_softmax relu relu6 selu sigmoid silu softmax softplus tanh"
+    layers = [keras.layers.Activation(getattr(tf.nn, name)) for name in names.split()]
+    model = of_one_layer(keras, lambda x: keras.layers.Concatenate()([f(x) for f in layers]))
+    [result] = run(read_model(saved(model, tmp_path, ".keras")))
+    np.testing.assert_allclose(result, model(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("keras", [KERAS_2, KERAS_3], ids=["2", "3"])
+def test_mixed_bfloat16_computes_in_float32(keras, tmp_path):
+    model = of_one_layer(keras, keras.layers.Dense(2, dtype="mixed_bfloat16"))
+    [result] = run(read_model(saved(model, tmp_path, ".keras")))
+    np.testing.assert_allclose(result, X @ model.get_weights()[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("keras", [KERAS_2, KERAS_3], ids=["2", "3"])
+def test_outputs_also_go_by_their_keys(keras, tmp_path):
+    first, second = keras.layers.Dense(2), keras.layers.Dense(2)
+    model = of_one_layer(keras, lambda x: {"score": first(x), "box": second(x)})
+    results = run(read_model(saved(model, tmp_path, ".keras")), "score", "box")
+    np.testing.assert_allclose(results, [first(X), second(X)], atol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".keras"])
+def test_an_own_function_is_not_taken_for_its_namesake(suffix, tmp_path):
+    def gelu(x):
+        return x * tf.sigmoid(1.702 * x)
+
+    gelu.__module__ = "__main__"
+    with pytest.raises(Refusal, match="function gelu is not part of Keras"):
+        read_model(saved(of_one_layer(KERAS_3, KERAS_3.layers.Activation(gelu)), tmp_path, suffix))
 
 
 @every_format
