@@ -128,8 +128,8 @@ def _parse_text(message: Message, file: memoryview, complete_schema: bool) -> Me
     _check_size(len(file), limits.TEXT_FILE_BYTES)
     wire.check_node_count(len(re.findall(rb"node(?:_def)?\s*[:{]", file)))
     try:
-        lines = io.TextIOWrapper(io.BytesIO(file), encoding="utf-8-sig")
-        return text_format.ParseLines(lines, message, allow_unknown_field=not complete_schema)
+        text = io.TextIOWrapper(io.BytesIO(file), encoding="utf-8-sig").read()
+        return text_format.Parse(text, message, allow_unknown_field=not complete_schema)
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise NetransError(f"it is not valid protobuf text: {str(error)[:300]}") from None
 
