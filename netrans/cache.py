@@ -10,11 +10,14 @@ import pickle
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from netrans.atomic import write_file
+from netrans.datalog.syntax import Text
 from netrans.errors import NetransError
+from netrans.packed import UNPACK, Packable
 
 T = TypeVar("T")
 _DATA_MODULES = ("netrans.datalog.syntax", "netrans.datalog.goals")
@@ -31,9 +34,9 @@ def cached(sources: Iterable[Path], compute: Callable[[], T]) -> T:
         stored = path.read_bytes()
         seal, payload = stored[: fingerprint.digest_size], stored[fingerprint.digest_size :]
         if seal == _seal(fingerprint, payload):
-            return _DataUnpickler(io.BytesIO(payload)).load()  # type: ignore[no-any-return]
+            return _loads(payload)  # type: ignore[no-any-return]
     result = compute()
-    payload = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+    payload = _dumps(result)
     with suppress(NetransError):
         write_file(path, lambda file: file.write(_seal(fingerprint, payload) + payload))
     return result
@@ -50,7 +53,59 @@ def _seal(fingerprint: Any, payload: bytes) -> bytes:
     return hashlib.sha256(fingerprint.digest() + payload).digest()
 
 
+def _dumps(result: Any) -> bytes:
+    texts: dict[Text, int] = {}
+    packed = _DataPickler.dumps(result, texts)
+    return pickle.dumps((list(texts), packed))
+
+
+def _loads(payload: bytes) -> Any:
+    texts, packed = _DataUnpickler.loads(payload, [])
+    return _DataUnpickler.loads(packed, texts)
+
+
+class _DataPickler(pickle.Pickler):
+    """Packs bulky fields apart, since a model needs few of the rules. They share their texts."""
+
+    _texts: dict[Text, int]
+
+    @classmethod
+    def dumps(cls, value: Any, texts: dict[Text, int]) -> bytes:
+        pickler = cls(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        pickler._texts = texts
+        pickler.dump(value)
+        return file.getvalue()
+
+    def persistent_id(self, value: Any) -> int | bytes | None:
+        if type(value) is Text:
+            return self._texts.setdefault(value, len(self._texts))
+        return self.dumps(dict(value), self._texts) if type(value) is _Bulk else None
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, Packable):
+            return NotImplemented
+        state = dict(vars(value))
+        bulk = _Bulk({name: state.pop(name) for name in value.BULKY})
+        constructor, arguments, *_ = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        return constructor, arguments, state | {UNPACK: bulk}
+
+
+class _Bulk(dict[str, Any]):
+    pass
+
+
 class _DataUnpickler(pickle.Unpickler):
+    _texts: list[Text]
+
+    @classmethod
+    def loads(cls, packed: bytes, texts: list[Text]) -> Any:
+        unpickler = cls(io.BytesIO(packed))
+        unpickler._texts = texts
+        return unpickler.load()
+
+    def persistent_load(self, key: int | bytes) -> Any:
+        return self._texts[key] if isinstance(key, int) else partial(self.loads, key, self._texts)
+
     def find_class(self, module: str, name: str) -> Any:
         if name.isidentifier() and (module in _DATA_MODULES or (module, name) in _DATA_CLASSES):
             found = super().find_class(module, name)

@@ -105,7 +105,7 @@ def _compiled() -> tuple[Program, Program, tuple[CompiledRule, ...]]:
     texts = [ROOT / "rules.dl", *ROOT.glob("rules/**/*.dl"), *ROOT.glob("facts/*.dl")]
     code = [x for part in ("datalog", "functions", "graph") for x in _PACKAGE.glob(f"{part}/*.*")]
     with collector_paused():
-        return cached([*texts, *code], _compile)
+        return cached([*texts, *code, _PACKAGE / "cache.py"], _compile)
 
 
 def _compile() -> tuple[Program, Program, tuple[CompiledRule, ...]]:

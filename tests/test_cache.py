@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from netrans.cache import cached
+from tests.support.sketch import rules_of
 
 
 @pytest.fixture
@@ -56,3 +57,16 @@ def test_a_forged_cache_runs_no_code(source):
     stored(source).write_bytes(hashlib.sha256(fingerprint + payload).digest() + payload)
     assert cached([source], lambda: 2) == 2
     assert not (source.parent / "ran").exists()
+
+
+def test_rules_come_back_whole_though_their_bodies_are_unpacked_late(source):
+    text = "rule r [priority 2]: Y = Abs(Neg(X)), rank(X) > 1 => Y = abs(X)."
+    cached([source], lambda: rules_of(text).rules)
+    (rule,) = cached([source], lambda: None)
+    assert "goals" not in vars(rule.query)
+    assert (rule.syntax.priority, rule.syntax.actions[0].span.text) == (2, "Y = abs(X)")
+    assert [x.origin.span.text for x in rule.query.goals] == [
+        "Abs(Neg(X))",
+        "Neg(X)",
+        "rank(X) > 1",
+    ]

@@ -1,9 +1,11 @@
 """Plain Datalog: what is left of a clause once its shorthand is flattened."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from netrans.datalog.syntax import Const, Expr, Span, Var
+from netrans.packed import Packable
 
 Names: TypeAlias = frozenset[str]
 Mode: TypeAlias = tuple[int, ...]
@@ -97,12 +99,35 @@ Goal: TypeAlias = Lookup | Test | Unify | Member | Summary
 
 
 @dataclass(eq=False)
-class Definition:
+class Definition(Packable):
     """A conjunctive query. The variables of its head are distinct."""
+
+    BULKY = ("goals",)
 
     span: Span
     head: tuple[str, ...]
     goals: tuple[Goal, ...]
+
+    def __post_init__(self) -> None:
+        lookups = [goal for goal in self.goals if isinstance(goal, Lookup)]
+        self.relations = tuple(dict.fromkeys(goal.relation for goal in lookups))
+        """All that must have rows, for it to have an answer."""
+        self.edges = tuple(dict.fromkeys(_edges(lookups)))
+        """The pairs of terms in which the first reads an output of the second."""
+
+
+def _edges(lookups: Iterable[Lookup]) -> Iterator[tuple[Term, Term]]:
+    producers: dict[str, Term] = {}
+    reads: list[tuple[Term, str]] = []
+    for goal in lookups:
+        if isinstance(term := goal.relation, Term):
+            outputs = term.outputs.columns
+            for i, column in enumerate(goal.arguments[: outputs + term.inputs.columns]):
+                if isinstance(column, Var) and i < outputs and i != term.outputs.spread:
+                    producers[column.name] = term
+                elif isinstance(column, Var) and outputs <= i and i - outputs != term.inputs.spread:
+                    reads.append((term, column.name))
+    return ((reader, producers[name]) for reader, name in reads if name in producers)
 
 
 def is_hidden(name: str) -> bool:

@@ -1,7 +1,7 @@
 """Orders a clause's goals: start at the rarest op, follow edges, and test each guard at once."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from netrans.datalog.goals import (
@@ -70,15 +70,13 @@ class Planner:
 
     def is_viable(self, definition: Definition) -> bool:
         """False if it needs an op, or an edge between two ops, that the graph lacks."""
-        for goal in definition.goals:
-            if isinstance(goal, Lookup):
-                key = goal.relation
-                if isinstance(key, Predicate) and key in self._definitions:
-                    if not self.viable(key):
-                        return False
-                elif self._relation(key).is_empty():
+        for key in definition.relations:
+            if isinstance(key, Predicate) and key in self._definitions:
+                if not self.viable(key):
                     return False
-        return all(self._ever_reads(*pair) for pair in _edges(definition))
+            elif self._relation(key).is_empty():
+                return False
+        return all(self._ever_reads(*pair) for pair in definition.edges)
 
     def viable(self, predicate: Predicate) -> Sequence[Definition]:
         if predicate not in self._viable:
@@ -200,20 +198,3 @@ class Planner:
         if not mode and len(costs) > FEW_ROWS:
             return _LONG_LIST
         return min(max([UNIQUE, *costs]) + _CALL, SCAN)
-
-
-def _edges(definition: Definition) -> Iterator[tuple[Term, Term]]:
-    """The pairs of terms in which the first reads an output of the second."""
-    producers: dict[str, Term] = {}
-    reads: list[tuple[Term, str]] = []
-    for goal in definition.goals:
-        if isinstance(goal, Lookup) and isinstance(term := goal.relation, Term):
-            outputs = term.outputs.columns
-            for i, column in enumerate(goal.arguments[: outputs + term.inputs.columns]):
-                if not isinstance(column, Var):
-                    continue
-                if i < outputs and i != term.outputs.spread:
-                    producers[column.name] = term
-                elif i >= outputs and i - outputs != term.inputs.spread:
-                    reads.append((term, column.name))
-    return ((reader, producers[name]) for reader, name in reads if name in producers)

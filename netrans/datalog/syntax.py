@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from netrans.errors import NetransError
+from netrans.packed import Packable
 
 EXCERPT_COLUMNS = 120
 
@@ -140,7 +141,9 @@ class Example:
 
 
 @dataclass(eq=False)
-class Rule:
+class Rule(Packable):
+    BULKY = ("body", "actions")
+
     span: Span
     name: str
     body: Body
