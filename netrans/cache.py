@@ -86,8 +86,7 @@ class _DataPickler(pickle.Pickler):
             return NotImplemented
         state = dict(vars(value))
         bulk = _Bulk({name: state.pop(name) for name in value.BULKY})
-        constructor, arguments, *_ = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
-        return constructor, arguments, state | {UNPACK: bulk}
+        return *value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)[:2], state | {UNPACK: bulk}
 
 
 class _Bulk(dict[str, Any]):

@@ -41,7 +41,7 @@ def _stretched(known: Quantization, before: Array, after: Array) -> Quantization
     """The same codes, for weights that took in a factor per channel, such as a batch norm's."""
     old, new = (np.abs(x).reshape(-1, x.shape[-1]).max(axis=0) for x in (before, after))
     factor = np.divide(new, old, out=np.ones_like(new), where=(new > 0) & (old > 0))
-    scale = np.resize(np.float32(known.scale), len(factor)) * factor
+    scale = np.resize(np.array(known.scale, "float32"), len(factor)) * factor
     return Quantization("i8", tuple(scale.tolist()), 0, True, -1)
 
 
