@@ -23,6 +23,14 @@ RANDOM = UNIFORM | {
     *("StatelessRandomNormal", "StatelessRandomNormalV2", "StatelessRandomUniformIntV2"),
     *("StatelessTruncatedNormal", "StatelessTruncatedNormalV2"),
 }
+_OTHER_RANDOM = (
+    *("Multinomial", "StatelessMultinomial", "RandomShuffle", "StatelessShuffle", "RandomGamma"),
+    *("RandomPoissonV2", "RngReadAndSkip", "StatelessRandomGetKeyCounter"),
+)
+_DRAWS = (
+    "it draws random numbers, which a converted model cannot do; "
+    "if it is there for training, export the model with training=False"
+)
 NEVER_FROZEN = (
     "it is a variable, and this graph holds no value for it: the graph was never frozen. "
     "Convert the SavedModel instead, or freeze the graph with its checkpoint"
@@ -164,7 +172,7 @@ def _logical(builder: Builder, node: Node, inputs: list[Tensor]) -> Results:
 
 def _random(builder: Builder, node: Node, inputs: list[Tensor]) -> Results:
     """Typed all the same, since the numbers may turn out not to matter."""
-    node = replace(node, problem="it draws random numbers, which a converted model cannot do")
+    node = replace(node, problem=_DRAWS)
     shape = builder.values.get(inputs[0]) if inputs else None
     if shape is None or shape.ndim != 1 or shape.dtype.kind != "i" or (shape < 0).any():
         return builder.add(node, inputs, [None])
@@ -218,6 +226,9 @@ _SIMPLIFIERS: dict[str, Simplifier] = {
     **dict.fromkeys(("Variable", "VariableV2", "VarHandleOp"), _variable),
     **dict.fromkeys(("IteratorGetNext", "IteratorGetNextSync", "QueueDequeueV2"), _pipeline),
     **dict.fromkeys(("QueueDequeueManyV2", "QueueDequeueUpToV2"), _pipeline),
+    **dict.fromkeys(
+        _OTHER_RANDOM, lambda builder, node, inputs: builder.refuse(node, inputs, _DRAWS)
+    ),
     "Cast": _cast,
     "StridedSlice": _stacked_item,
     "Mul": _masked,
