@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from netrans import rulebook
@@ -152,7 +154,7 @@ def test_it_finds_no_failure_exactly_where_the_solver_matches():
         for example in examples_of(rule.syntax)[-2:]:
             sample = build_sample(example.body)
             graph = Job(sample.source()).prepared
-            alone = type(shipped)(shipped.program, (rule,), shipped.functions)
+            alone = replace(shipped, rules=(rule,))
             ends = {graph.producer(x) for match in matches_of(graph, alone) for x in match.outputs}
             search = NearMisses(Facts(graph, signature), shipped)
             for node in map(graph.producer, dict(graph.outputs).values()):
