@@ -132,7 +132,7 @@ def _dequantize(attrs: Attrs, x: Array, low: Array, high: Array) -> Any:
 
 def _quantize_types(attrs: Attrs, x: Operand, low: Operand, high: Operand) -> list[TensorType]:
     shape = _ranged_type(x, _axis(attrs), low, high).shape
-    bound = low.shaped(() if _axis(attrs) is None else low.shape)
+    bound = low.shaped(() if low.shape == (1,) else low.shape)  # also for an axis of one channel
     return [TensorType(shape, _storage(attrs["T"])), bound, bound]
 
 

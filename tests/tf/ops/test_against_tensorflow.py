@@ -1,5 +1,6 @@
 """Every op of the table, on random operands: its kernel and its rules against TensorFlow."""
 
+import numpy as np
 import pytest
 
 from netrans.errors import Refusal
@@ -7,6 +8,7 @@ from netrans.graph.model import TensorType
 from netrans.tf.evaluate import evaluate
 from netrans.tf.ops import op_names
 from scripts.fuzzing import judge, oracle
+from scripts.fuzzing.draft import Draft
 from scripts.fuzzing.graphs import graph_of
 
 pytest.importorskip("tensorflow")
@@ -28,3 +30,12 @@ def test_op(op, tmp_path):
         except Refusal:  # docs/ops.md records what is refused, and its own test keeps that true
             continue
         assert not judge.difference(case, judge.results(case, layers), expected)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_the_range_of_a_quantization_by_axis_has_tensorflows_shape(channels):
+    draft, high = Draft(""), np.ones(channels, "float32")
+    draft.add("QuantizeV2", high[None] / 2, -high, high, T="qint8", mode="SCALED", axis=1)
+    case = draft.finish()
+    types = [case.graph.type(port.tensor) for port in case.graph.outputs]
+    assert types == list(map(TensorType.of, oracle.expected(case)))
