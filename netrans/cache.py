@@ -8,18 +8,20 @@ import io
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from netrans.atomic import write_file
+from netrans.datalog.goals import Predicate, Term
 from netrans.datalog.syntax import Text
 from netrans.errors import NetransError
 from netrans.packed import UNPACK, Packable
 
 T = TypeVar("T")
+_STORED_ONCE = (Text, Term, Predicate)
 _DATA_MODULES = ("netrans.datalog.syntax", "netrans.datalog.goals")
 _DATA_CLASSES = {("netrans.datalog.program", "Program"), ("netrans.graph.rules", "CompiledRule")}
 
@@ -54,32 +56,32 @@ def _seal(fingerprint: Any, payload: bytes) -> bytes:
 
 
 def _dumps(result: Any) -> bytes:
-    texts: dict[Text, int] = {}
-    packed = _DataPickler.dumps(result, texts)
-    return pickle.dumps((list(texts), packed))
+    shared: dict[Hashable, int] = {}
+    packed = _DataPickler.dumps(result, shared)
+    return pickle.dumps((list(shared), packed))
 
 
 def _loads(payload: bytes) -> Any:
-    texts, packed = _DataUnpickler.loads(payload, [])
-    return _DataUnpickler.loads(packed, texts)
+    shared, packed = _DataUnpickler.loads(payload, [])
+    return _DataUnpickler.loads(packed, shared)
 
 
 class _DataPickler(pickle.Pickler):
-    """Packs bulky fields apart, since a model needs few of the rules. They share their texts."""
+    """Packs bulky fields apart, since a model needs few of the rules."""
 
-    _texts: dict[Text, int]
+    _shared: dict[Hashable, int]
 
     @classmethod
-    def dumps(cls, value: Any, texts: dict[Text, int]) -> bytes:
+    def dumps(cls, value: Any, shared: dict[Hashable, int]) -> bytes:
         pickler = cls(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-        pickler._texts = texts
+        pickler._shared = shared
         pickler.dump(value)
         return file.getvalue()
 
     def persistent_id(self, value: Any) -> int | bytes | None:
-        if type(value) is Text:
-            return self._texts.setdefault(value, len(self._texts))
-        return self.dumps(dict(value), self._texts) if type(value) is _Bulk else None
+        if type(value) in _STORED_ONCE:
+            return self._shared.setdefault(value, len(self._shared))
+        return self.dumps(dict(value), self._shared) if type(value) is _Bulk else None
 
     def reducer_override(self, value: Any) -> Any:
         if not isinstance(value, Packable):
@@ -94,16 +96,17 @@ class _Bulk(dict[str, Any]):
 
 
 class _DataUnpickler(pickle.Unpickler):
-    _texts: list[Text]
+    _shared: list[Hashable]
 
     @classmethod
-    def loads(cls, packed: bytes, texts: list[Text]) -> Any:
+    def loads(cls, packed: bytes, shared: list[Hashable]) -> Any:
         unpickler = cls(io.BytesIO(packed))
-        unpickler._texts = texts
+        unpickler._shared = shared
         return unpickler.load()
 
     def persistent_load(self, key: int | bytes) -> Any:
-        return self._texts[key] if isinstance(key, int) else partial(self.loads, key, self._texts)
+        shared = self._shared
+        return shared[key] if isinstance(key, int) else partial(self.loads, key, shared)
 
     def find_class(self, module: str, name: str) -> Any:
         if name.isidentifier() and (module in _DATA_MODULES or (module, name) in _DATA_CLASSES):

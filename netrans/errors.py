@@ -1,6 +1,5 @@
 """The errors that netrans reports to its users. Any other exception is a bug."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -31,6 +30,8 @@ class Refusal(NetransError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A suffix for a message about an unknown name; empty if no known name is close."""
+    import difflib
+
     close = difflib.get_close_matches(name, sorted(set(known)), n=3)
     return f"; did you mean {' or '.join(close)}?" if close else ""
 

@@ -102,7 +102,7 @@ Goal: TypeAlias = Lookup | Test | Unify | Member | Summary
 class Definition(Packable):
     """A conjunctive query. The variables of its head are distinct."""
 
-    BULKY = ("goals",)
+    BULKY = ("span", "goals")
 
     span: Span
     head: tuple[str, ...]

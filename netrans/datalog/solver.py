@@ -100,8 +100,14 @@ class Solver:
     def _finder(self, _: Goal, key: Predicate | Term, mode: Mode) -> Finder:
         """Prepared at its first use, since most rules fail before they reach most lookups."""
         if (key, mode) not in self._finders:
-            prepare = functools.cache(lambda: self._prepare(key, mode))
-            self._finders[key, mode] = lambda values: prepare()(values)
+            prepared: Finder | None = None
+
+            def find(values: Row) -> Iterable[Row]:
+                nonlocal prepared
+                prepared = prepared or self._prepare(key, mode)
+                return prepared(values)
+
+            self._finders[key, mode] = find
         return self._finders[key, mode]
 
     def _prepare(self, key: Predicate | Term, mode: Mode) -> Finder:

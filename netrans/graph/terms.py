@@ -1,6 +1,5 @@
 """The relation behind a term: the nodes of one op, with their edges and attributes as columns."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -29,6 +28,7 @@ class OpIndex:
         self._families: dict[str, list[Node]] = {}
         for node in graph:
             self._families.setdefault(self.signature(node.op).family, []).append(node)
+        self._families[ANY_OP] = list(graph)
 
     def signature(self, op: str) -> Signature:
         if op not in self._signatures:
@@ -37,9 +37,7 @@ class OpIndex:
         return self._signatures[op]
 
     def nodes(self, op: str) -> Sequence[Node]:
-        if op == ANY_OP:
-            return list(self.graph)
-        return self._families.get(self.signature(op).family, ())
+        return self._families.get(op if op == ANY_OP else self.signature(op).family, ())
 
     def producers(self, op: str) -> dict[Tensor, Node]:
         """The nodes of an op, by their first outputs."""
@@ -76,7 +74,7 @@ class TermRelation:
         self._term = term
         self._nodes = index.nodes(term.op)
         self._named = frozenset(term.attrs)
-        self._rows = functools.cache(self.rows)
+        self._known: dict[Node, list[Row]] = {}
 
     def is_empty(self) -> bool:
         return not self._nodes
@@ -97,6 +95,11 @@ class TermRelation:
             return [row for row in self._rows(node) if columns(row) == key] if node else ()
 
         return find
+
+    def _rows(self, node: Node) -> list[Row]:
+        if (rows := self._known.get(node)) is None:
+            rows = self._known[node] = self.rows(node)
+        return rows
 
     def rows(self, node: Node) -> list[Row]:
         term = self._term

@@ -107,6 +107,23 @@ def test_the_same_input_gives_the_same_bytes_and_loads_nothing_heavy():
     assert not imported & {"tensorflow", "lark", "yaml"}
 
 
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("convert absent.pb", 1, "error: cannot read absent.pb"),
+        ("convert --absent", 2, "No such option"),
+        ("rules list > /dev/full", 1, "No space left on device"),
+    ],
+)
+def test_the_program_ends_with_a_message_and_a_status(words, status, message):
+    command = f'"{sys.executable}" -m netrans {words}'
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
+    assert done.returncode == status
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 def test_every_command_has_an_example_in_its_help():
     def paths(group, *path):
         for name in group.list_commands(None):
