@@ -7,10 +7,11 @@ import numpy as np
 
 from netrans.acu import kinds
 from netrans.datalog.printer import name_text, value_text
+from netrans.datalog.values import plain
 from netrans.errors import NetransError
 from netrans.graph.facts import LISTED_ELEMENTS
 from netrans.graph.match import LEAF_OPS
-from netrans.graph.model import Array, Graph, Node, Tensor, plain
+from netrans.graph.model import Array, Graph, Node, Tensor
 from netrans.graph.signature import Signature
 
 

@@ -19,10 +19,11 @@ from netrans.authoring.actions import (
 from netrans.authoring.samples import build_sample, parse_example
 from netrans.authoring.trial import quietly
 from netrans.datalog.printer import name_text, value_text, wrapped
+from netrans.datalog.values import plain
 from netrans.errors import NetransError
 from netrans.graph.facts import LISTED_ELEMENTS
 from netrans.graph.match import LEAF_OPS
-from netrans.graph.model import Array, Graph, Node, Tensor, plain
+from netrans.graph.model import Array, Graph, Node, Tensor
 from netrans.graph.terms import OpIndex
 from netrans.job import Job
 from netrans.options import ModelOptions, PathLike

@@ -27,7 +27,7 @@ from netrans.datalog.syntax import (
 )
 from netrans.datalog.values import NO_VALUE, array, plain
 from netrans.errors import did_you_mean
-from netrans.graph.model import Array, Graph, Node, Port, Shape, Tensor, TensorType
+from netrans.graph.model import Array, Graph, Node, Port, Shape, Tensor, TensorType, dtype_of
 from netrans.graph.rules import split_operand
 from netrans.options import TARGETS
 from netrans.tf import ops, protos
@@ -261,7 +261,7 @@ class _Builder:
             data = np.asarray(value, dtype.removeprefix("q"))
         else:
             data = value if isinstance(value, np.ndarray) else array(value)
-        attrs = {"dtype": dtype or protos.dtype_of(data)}
+        attrs = {"dtype": dtype or dtype_of(data)}
         types = (TensorType.of(data),)
         return self._add(Node(self._free(name), "Const", (), attrs, types, {"value": data}))
 

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from netrans.datalog.values import plain as plain
-
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 Tensor: TypeAlias = str
@@ -28,7 +26,7 @@ class TensorType(NamedTuple):
 
     @classmethod
     def of(cls, array: Array) -> "TensorType":
-        return cls(array.shape, _dtype_name(array.dtype))
+        return cls(array.shape, dtype_of(array))
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
@@ -139,9 +137,14 @@ class Graph:
         return readers
 
 
+def dtype_of(array: Array) -> str:
+    return _dtype_name(array.dtype)
+
+
 @cache
 def _dtype_name(dtype: Any) -> str:
-    return str(dtype.name)  # NumPy works this out anew each time, in Python
+    """Cached, as NumPy works a name out anew each time, in Python."""
+    return "string" if dtype.kind in "OSU" else str(dtype.name)
 
 
 def node_name(tensor: Tensor) -> str:

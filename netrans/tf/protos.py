@@ -11,7 +11,8 @@ import numpy as np
 from google.protobuf import descriptor_pb2, message_factory
 
 from netrans import limits
-from netrans.graph.model import Array, Shape, plain
+from netrans.datalog.values import plain
+from netrans.graph.model import Array, Shape
 
 Message: TypeAlias = Any
 
@@ -143,11 +144,11 @@ def _set_shape(target: Message, shape: Shape | None) -> None:
         target.dim.add(size=size)
 
 
-def array_of(tensor: Message, file: memoryview) -> Array | None:
+def array_of(tensor: Message, file: memoryview, reserve: Callable[[int], None]) -> Array | None:
     """A TensorProto's value, or None for a dtype that NumPy cannot hold.
 
     Large content is a view of `file`. bfloat16 widens to float32, quint8 and its kin are plain
-    integers, and strings are `bytes` objects.
+    integers, and strings are `bytes` objects. `reserve` is told of padding before it is made.
     """
     dtype, shape = dtype_name(tensor.dtype), shape_of(tensor.tensor_shape)
     if dtype not in _STORAGE:
@@ -160,32 +161,34 @@ def array_of(tensor: Message, file: memoryview) -> Array | None:
             f"claims the shape {list(shape)}, which is past the limit of "
             f"{limits.CONSTANT_BYTES:,} bytes for one constant"
         )
-    content = tensor.tensor_content
+    size, content = math.prod(shape), tensor.tensor_content
     if len(tensor.content_span) == SPAN.size:
         content = file[slice(*SPAN.unpack(tensor.content_span))]
     if content and dtype != "string":
-        if len(content) != math.prod(shape) * layout.itemsize:
+        if len(content) != size * layout.itemsize:
             raise TensorError(f"claims to be {dtype}{list(shape)}, but holds {len(content)} bytes")
-        array: Array = np.frombuffer(content, layout).reshape(shape)
+        values: Array = np.frombuffer(content, layout)
     else:
-        array = _listed(getattr(tensor, field), layout, shape)
+        values = _listed(getattr(tensor, field), layout)[:size]
     if dtype == "bfloat16":
-        return (array.astype(np.uint32) << np.uint32(16)).view(np.float32)[...]
-    return array.view(np.float16) if dtype == "float16" else array
+        values = (values.astype(np.uint32) << np.uint32(16)).view(np.float32)
+    elif dtype == "float16":
+        values = values.view(np.float16)
+    # The last value listed fills the rest of the tensor.
+    if len(values) == 1 < size:
+        values = np.broadcast_to(values, (size,))
+    elif len(values) < size:
+        reserve((size - len(values)) * values.itemsize)
+        values = np.pad(values, (0, size - len(values)), mode="edge")
+    return values.reshape(shape)
 
 
-def _listed(values: Any, layout: np.dtype[Any], shape: Shape) -> Array:
-    """The last value listed fills the rest of the tensor; with none, zeros do."""
+def _listed(values: Any, layout: np.dtype[Any]) -> Array:
+    """An empty list stands for a zero."""
     listed: Array = np.array(values[:] or [b"" if layout.kind == "O" else 0], _wide(layout))
     if layout.kind == "c":
         listed = listed[0::2] + 1j * np.resize(listed[1::2], len(listed[0::2]))
-    listed = listed.astype(layout, copy=False)
-    size = math.prod(shape)
-    if len(listed) >= size:
-        return listed[:size].reshape(shape)
-    if len(listed) == 1:
-        return np.broadcast_to(listed, (size,)).reshape(shape)
-    return np.pad(listed, (0, size - len(listed)), mode="edge").reshape(shape)
+    return listed.astype(layout, copy=False)
 
 
 def _wide(layout: np.dtype[Any]) -> Any:
@@ -207,7 +210,3 @@ def set_tensor(tensor: Message, array: Array, dtype: str) -> None:
     else:
         layout = "<f2" if dtype == "float16" else _STORAGE[dtype][0]
         tensor.tensor_content = array.astype(layout, copy=False).tobytes()
-
-
-def dtype_of(array: Array) -> str:
-    return "string" if array.dtype.kind in "OSU" else array.dtype.name

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from netrans.errors import NetransError
-from netrans.graph.model import Array, Graph, Node, Tensor, node_name
+from netrans.graph.model import Array, Graph, Node, Tensor, dtype_of, node_name
 from netrans.tf import protos
 from netrans.tf.ancestors import ancestors
 from netrans.tf.channels_last import to_channels_last
@@ -40,7 +40,7 @@ def run_in_tensorflow(
         return f"{fed[tensor]}:0" if tensor in fed else f"{names[name]}:{port}"
 
     nodes = [
-        Node(fed[tensor], "Placeholder", attrs={"dtype": protos.dtype_of(np.asarray(array))})
+        Node(fed[tensor], "Placeholder", attrs={"dtype": dtype_of(np.asarray(array))})
         for tensor, array in feeds.items()
     ] + [
         replace(node, name=names[node.name], inputs=tuple(map(renamed, node.inputs)), after=())
@@ -110,7 +110,7 @@ def _cut(
         if node.input and "T" in node.attr
     }
     for tensor, placeholder in placeholders.items():
-        dtype = protos.dtype_of(np.asarray(feeds[tensor]))
+        dtype = dtype_of(np.asarray(feeds[tensor]))
         dtype = f"q{dtype}" if read_as.get(placeholder) == f"q{dtype}" else dtype
         node = graph_def.node.add(name=node_name(placeholder), op="Placeholder")
         protos.set_attr(node.attr["dtype"], "type", dtype)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from netrans.errors import NetransError
-from netrans.graph.model import Graph, Node, Tensor
+from netrans.graph.model import Graph, Node, Tensor, dtype_of
 from netrans.tf import protos
 from netrans.tf.protos import Message
 from netrans.tf.signatures import Definition, definition
@@ -52,7 +52,7 @@ def _write(node: Node, node_def: Message, dtypes: dict[Tensor, str]) -> None:
 
 def _own_attrs(node: Node) -> Mapping[str, Any]:
     if "value" in node.blobs:
-        return {"dtype": protos.dtype_of(node.blobs["value"])}
+        return {"dtype": dtype_of(node.blobs["value"])}
     if node.op == "Placeholder" and node.types[0]:
         return node.types[0]._asdict()
     return {}

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from netrans.datalog.values import plain
 from netrans.functions.core import array
-from netrans.graph.model import Array, Graph, Node, Port, Shape, Tensor, TensorType, plain
+from netrans.graph.model import Array, Graph, Node, Port, Shape, Tensor, TensorType
 from netrans.tf.ops import TABLE
 from netrans.tf.signatures import default_attrs
 

@@ -9,8 +9,9 @@ import numpy as np
 from netrans import limits
 from netrans.acu.kinds.kind import FLOATS, INDICES, Kind, Layer, LayerError, require
 from netrans.acu.kinds.table import kind_names, lookup
+from netrans.datalog.values import plain
 from netrans.errors import did_you_mean
-from netrans.graph.model import Array, Attrs, Node, Shape, Tensor, TensorType, plain
+from netrans.graph.model import Array, Attrs, Node, Shape, Tensor, TensorType
 
 _PLAIN = (int, float, bool, str)
 

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from netrans.acu.kinds import parameters as p
 from netrans.acu.kinds.kind import FLOAT32, Kind, Layer, LayerError, require
 from netrans.graph.model import Array, Shape, TensorType
+from netrans.suppression import survivors
 
 
 def _selection_types(layer: Layer) -> list[TensorType]:
@@ -15,28 +14,9 @@ def _selection_types(layer: Layer) -> list[TensorType]:
     return [TensorType(size, "int32"), layer.like(size), TensorType((), "int32")]
 
 
-def _overlaps(boxes: Array, chosen: int) -> Any:
-    """Each box's intersection over union with the chosen one."""
-    low, high = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
-    areas = (high - low).prod(1)
-    shared = (np.minimum(high, high[chosen]) - np.maximum(low, low[chosen])).clip(0).prod(1)
-    return np.where(shared > 0, shared / (areas + areas[chosen] - shared), 0)
-
-
 def _suppress(layer: Layer, boxes: Array, scores: Array) -> list[Any]:
-    size, sigma, floor = layer["max_output_size"], layer["soft_nms_sigma"], layer["score_threshold"]
-    indices, kept, count = np.zeros(size, "int32"), np.zeros(size, scores.dtype), 0
-    alive = scores > floor
-    while count < size and alive.any():
-        best = int(np.where(alive, scores, -np.inf).argmax())
-        indices[count], kept[count] = best, scores[best]
-        count += 1
-        overlaps = _overlaps(boxes, best)
-        if sigma > 0:
-            scores = scores * np.exp(-0.5 / sigma * overlaps * overlaps)
-        alive &= scores > floor if sigma > 0 else overlaps <= layer["iou_threshold"]
-        alive[best] = False
-    return [indices, kept, count]
+    names = ("max_output_size", "iou_threshold", "score_threshold", "soft_nms_sigma")
+    return survivors(boxes, scores, *[layer[name] for name in names])
 
 
 def _first_of_rank(layer: Layer, rank: int) -> Shape:

@@ -53,6 +53,7 @@ class _Reader:
         self.ignored: set[tuple[str, str]] = set()
         self.decoded: dict[bytes, Node] = {}
         self.bytes_left = limits.MODEL_FILE_BYTES
+        self.padding_left = limits.CONSTANT_BYTES
         self.ports_left = 8 * limits.NODES
 
     def graph(self, node_defs: Sequence[Message]) -> Graph:
@@ -156,7 +157,7 @@ class _Reader:
 
     def _array(self, name: str, tensor: Message) -> Array | None:
         try:
-            array = protos.array_of(tensor, self.file)
+            array = protos.array_of(tensor, self.file, self._reserve)
         except protos.TensorError as error:
             raise NetransError(f"the constant {name} {error}") from None
         self.bytes_left -= 0 if array is None else array.nbytes
@@ -165,6 +166,14 @@ class _Reader:
                 f"its constants are past the limit of {limits.MODEL_FILE_BYTES:,} bytes in all"
             )
         return array
+
+    def _reserve(self, size: int) -> None:
+        self.padding_left -= size
+        if self.padding_left < 0:
+            raise protos.TensorError(
+                "lists only its first values, and filling in the rest of such constants is past "
+                f"the limit of {limits.CONSTANT_BYTES:,} bytes in all"
+            )
 
     def _outputs(self, node: Node) -> dict[str, int]:
         """How many tensors each named output has."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from netrans.graph.model import Array, Graph, Node, Tensor, node_name
+from netrans.graph.model import Array, Graph, Node, Tensor, dtype_of, node_name
 from netrans.tf import protos
 from netrans.tf.ancestors import ancestors
 from netrans.tf.protos import Message
@@ -29,7 +29,7 @@ def frozen(source: Source, values: Mapping[str, Array]) -> Source:
                 "and ACU keeps none between runs; make the state an input and an output",
             )
         value = values[node.name]
-        dtype = {"dtype": protos.dtype_of(value)}
+        dtype = {"dtype": dtype_of(value)}
         return Node(node.name, "Const", attrs=dtype, blobs={"value": value})
 
     graph = Graph.of(map(freeze, source.graph), source.graph.inputs, source.graph.outputs)
@@ -95,7 +95,7 @@ def _self_initializing(
 
 
 def _initialize(graph_def: Message, node: Message, value: Array) -> None:
-    dtype = protos.dtype_of(value)
+    dtype = dtype_of(value)
 
     def add(role: str, op: str, *inputs: str) -> Message:
         added = graph_def.node.add(name=f"{node.name}/netrans_{role}", op=op, input=inputs)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from netrans.graph.model import Array, Attrs, TensorType
+from netrans.suppression import survivors
 from netrans.tf.ops.checks import require, require_indices, require_rank, require_shape
 from netrans.tf.ops.table import Operand, define, kernel_of
 
@@ -60,32 +61,11 @@ def _crop(attrs: Attrs, images: Array, boxes: Array, owner: Array, size: Array) 
     return np.where(inside[..., None], crops, attrs["extrapolation_value"])
 
 
-def _overlaps(boxes: Array, index: int) -> Any:
-    """Intersection over union of one box with each."""
-    low, high = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
-    areas = (high - low).prod(1)
-    shared = np.maximum(np.minimum(high, high[index]) - np.maximum(low, low[index]), 0).prod(1)
-    return np.where(shared > 0, shared / (areas + areas[index] - shared), 0)
-
-
 def _suppress(
     boxes: Array, scores: Array, limit: Any, overlap: Any, floor: Any = -np.inf, sigma: Any = 0
 ) -> list[Any]:
-    """The survivors' indices and scores, padded, and their number."""
     require(0 <= overlap <= 1 and sigma >= 0, "its threshold or its sigma is out of range")
-    indices, kept = np.zeros(limit, np.int32), np.zeros(limit, scores.dtype)
-    alive = scores > floor
-    count = 0
-    while count < limit and alive.any():
-        best = int(np.where(alive, scores, -np.inf).argmax())
-        indices[count], kept[count] = best, scores[best]
-        count += 1
-        overlaps = _overlaps(boxes, best)
-        if sigma > 0:
-            scores = scores * np.exp(-0.5 / sigma * overlaps * overlaps)
-        alive &= scores > floor if sigma > 0 else overlaps <= overlap
-        alive[best] = False
-    return [indices, kept, count]
+    return survivors(boxes, scores, limit, overlap, floor, sigma)
 
 
 def _indices_type(

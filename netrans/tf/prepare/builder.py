@@ -1,16 +1,16 @@
 """The graph that preparation leaves behind. Adding a node infers its types, or folds it."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from netrans import limits
 from netrans.errors import NetransError
-from netrans.graph.model import Array, Node, Quantization, Tensor, TensorType
+from netrans.graph.model import Array, Node, Quantization, Tensor, TensorType, dtype_of
 from netrans.tf import ops
 from netrans.tf.prepare.grids import grid_after
 from netrans.tf.signatures import default_attrs
@@ -45,6 +45,13 @@ class Builder:
         self.nodes_left -= nodes
         if self.nodes_left < 0:
             raise TooManyNodes
+
+    @contextmanager
+    def free_of_charge(self) -> Iterator[None]:
+        """For work whose results are thrown away."""
+        nodes_left = self.nodes_left
+        yield
+        self.nodes_left = nodes_left
 
     def producer(self, tensor: Tensor) -> Node:
         return self.nodes[tensor.rpartition(":")[0]]
@@ -103,7 +110,7 @@ class Builder:
         tensor = self._constants.get(key)
         if tensor is not None and (not sampled or np.array_equal(self.values[tensor], array)):
             return tensor
-        dtype = _dtype_name(array.dtype)
+        dtype = dtype_of(array)
         node = Node(origin.name, "Const", (), {"dtype": dtype}, blobs={"value": array})
         node.sources, node.quantization = origin.sources, {"0": grid} if grid else {}
         (tensor,) = self.add(node, (), [TensorType(array.shape, dtype)])
@@ -127,7 +134,7 @@ class Builder:
         """The results of a node that has no side effects."""
         op = ops.lookup(node.op)
         if op is None:
-            return self._unknown(node, inputs)
+            return self.refuse(node, inputs, node.problem or "netrans does not know this op")
         if node.problem:
             return self.refuse(node, inputs, node.problem)
         attrs = frozenset(node.attrs.items())
@@ -140,11 +147,6 @@ class Builder:
                 results = self.refuse(node, inputs, str(error))
             self._applied[key] = results
         return results
-
-    def _unknown(self, node: Node, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        if None not in node.types:
-            return self.add(replace(node, problem=""), inputs, node.types)
-        return self.refuse(node, inputs, node.problem or "netrans does not know this op")
 
     def _evaluated(
         self, node: Node, op: ops.Op, attrs: Hashable, inputs: Sequence[Tensor]
@@ -187,8 +189,3 @@ class Builder:
         return tuple(
             [self.constant(node, a, grid_after(node, operands, before, a)) for a in arrays]
         )
-
-
-@cache
-def _dtype_name(dtype: np.dtype[Any]) -> str:
-    return "string" if dtype.kind in "OSU" else dtype.name

@@ -131,7 +131,7 @@ class Evaluator:
             *(self.builder, loop, inputs),
             condition=lambda state, step: call("cond", state, step, 1)[0],
             body=lambda state, step: call("body", state, step, len(state)),
-            is_counted=only_compares(
+            only_compares=only_compares(
                 self.library.body(str(loop.attrs.get("cond")), loop, len(inputs))
             ),
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from netrans import limits
 from netrans.errors import Blocker, Refusal
-from netrans.graph.model import Node
+from netrans.graph.model import Node, Tensor
 from netrans.tf.prepare.branches import both, choose, decided, truth
 from netrans.tf.prepare.builder import Builder, TooManyNodes
 from netrans.tf.prepare.forecast import Forecast
@@ -15,8 +15,9 @@ from netrans.tf.prepare.values import Value, tensors_in
 STEP = "/step_"
 """Stands between a node's name and its step number, in the names of its copies."""
 _NO_BOUND = (
-    "how often this loop runs depends on data, and no bound on it could be found; "
-    "give the loop a maximum_iterations"
+    "how often this loop runs depends on data, and no bound on it could be found within "
+    f"{limits.GUARDED_LOOP_STEPS:,} steps and {limits.NODES:,} nodes; "
+    "give the loop a maximum_iterations below that"
 )
 
 
@@ -26,7 +27,7 @@ def unrolled(
     state: Sequence[Value],
     condition: Callable[[Sequence[Value], int], Value],
     body: Callable[[Sequence[Value], int], Sequence[Value]],
-    is_counted: bool,
+    only_compares: bool,
 ) -> Sequence[Value]:
     """The state after the last step.
 
@@ -35,23 +36,28 @@ def unrolled(
     """
     initial = result = state
     running = builder.constant(loop, np.array(True))
-    guarded_steps, forecast = 0, Forecast(builder, loop)
+    guarded_steps = 0
+
+    def test(state: Sequence[Value], step: int) -> Tensor:
+        return truth(builder, loop, condition(state, step))
+
+    forecast = Forecast(builder, loop, test, body, only_compares)
     untyped = Node(loop.name, loop.op, types=(None,) * len(state), sources=loop.sources)
     try:
         for step in range(limits.LOOP_STEPS + 1):
-            later = forecast.at_the_limit(state) if is_counted and not guarded_steps else None
-            outlasts = later and decided(builder, truth(builder, loop, condition(*later)))
-            holds = truth(builder, loop, condition(state, step))
+            last_step = limits.LOOP_STEPS
+            if guarded_steps:
+                last_step = min(last_step, step - guarded_steps + limits.GUARDED_LOOP_STEPS)
+            doomed_at = forecast.doomed_at(state, last_step)
+            holds = test(state, step)
             if builder.types[holds] is None:
                 return builder.refuse(untyped, tensors_in([*initial, holds]), "")
             if decided(builder, holds) is False:
                 return result
-            if later and outlasts:
-                if later[1] < limits.LOOP_STEPS:
-                    raise TooManyNodes
+            if doomed_at is not None and doomed_at < last_step:
+                raise TooManyNodes
+            if last_step in (step, doomed_at):
                 break
-            if guarded_steps == limits.GUARDED_LOOP_STEPS:
-                return builder.refuse(untyped, tensors_in(initial), _NO_BOUND)
             before, state = state, body(state, step)
             if not guarded_steps and decided(builder, holds):
                 result = state
@@ -62,6 +68,8 @@ def unrolled(
                 choose(builder, loop, running, new, kept, same=old)
                 for new, kept, old in zip(state, result, before, strict=True)
             ]
+        if guarded_steps:
+            return builder.refuse(untyped, tensors_in(initial), _NO_BOUND)
         reason = f"this loop runs for over {limits.LOOP_STEPS:,} steps"
     except TooManyNodes:
         reason = f"unrolling this loop makes over {limits.NODES:,} nodes"

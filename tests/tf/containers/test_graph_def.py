@@ -185,6 +185,19 @@ def test_limits(read, monkeypatch, limit):
         read(X + CALL)
 
 
+def test_constants_that_are_filled_in_count_together(read, monkeypatch):
+    monkeypatch.setattr(limits, "CONSTANT_BYTES", 6000)
+    first = constant(f"dtype: DT_FLOAT {shape(1000)} float_val: [1, 2]")
+    assert read(first).graph.constant("c:0")[-1] == 2
+    with pytest.raises(NetransError, match="constant d lists only its first values"):
+        read(first + first.replace("'c'", "'d'").replace("[1, 2]", "[1, 3]"))
+
+
+def test_a_repeated_bfloat16_takes_no_memory(read):
+    source = read(constant(f"dtype: DT_BFLOAT16 {shape(2**20)} half_val: 16256"))
+    assert source.graph.constant("c:0").strides == (0,)
+
+
 def test_paths_that_are_no_model(tmp_path):
     with pytest.raises(NetransError, match="No such file"):
         read_model(tmp_path / "absent.pb")

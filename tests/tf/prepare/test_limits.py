@@ -5,7 +5,7 @@ from netrans.errors import Refusal
 from netrans.graph.model import Graph, Port
 from netrans.tf.prepare import Cut, prepare
 from netrans.tf.prepare.builder import Builder
-from tests.support.programs import constant, model, node, placeholder, problems
+from tests.support.programs import constant, model, node, ops, placeholder, problems
 
 
 def function(*nodes, results=("y",), arguments=("x",)):
@@ -97,17 +97,87 @@ def test_folded_constants_count_together(monkeypatch):
     assert list(problems(prepare(source, Cut({}, ["y3"])))) == ["y2"]
 
 
-def test_a_very_long_loop_is_refused_after_a_few_steps(monkeypatch):
-    charged = []
-    charge = Builder.charge
-    monkeypatch.setattr(Builder, "charge", lambda self, n: charged.append(n) or charge(self, n))
-    with pytest.raises(Refusal, match="runs for over 20,000 steps"):
-        prepare(counting(10**9, node("y", "Neg", "x")), Cut({}, ["loop:1"]))
-    assert sum(charged) < 11_000
+def looping(test, stride=1, dtype="int32", flag=None):
+    """A loop over a counter `i`, a constant `k` that `flag` may change, and data `x`."""
+    arguments = ("i", "k", "x")
+    body = [
+        *(constant("stride", stride, dtype), node("next", "Add", "i", "stride")),
+        *(flag or [node("flag", "Identity", "k")]),
+        *(node(f"x{n + 1}", "Tanh", f"x{n or ''}") for n in range(40)),
+    ]
+    return model(
+        placeholder("x", ()),
+        constant("zero", 0, dtype),
+        node("loop", "While", "zero", "zero", "x", results=3, cond="test", body="body"),
+        functions={
+            "test": function(*test, arguments=arguments),
+            "body": function(*body, results=("next", "flag", "x40"), arguments=arguments),
+        },
+    )
 
 
-def test_a_long_loop_within_the_limits_is_not_refused_by_the_forecast():
-    assert len(prepare(counting(2000, node("y", "Neg", "x")), Cut({}, ["loop:1"])).nodes) == 2001
+def until(op, bound, dtype="int32", of="i"):
+    return [constant("n", bound, dtype), node("y", op, of, "n")]
+
+
+def while_positive(bound):
+    return [
+        *(constant("n", bound, "int32"), node("early", "Less", "i", "n")),
+        *(constant("zero", 0), node("positive", "Greater", "x", "zero")),
+        node("y", "LogicalAnd", "early", "positive"),
+    ]
+
+
+@pytest.fixture
+def steps_run(monkeypatch):
+    """How many steps of `looping` preparation has gone through."""
+    added = []
+    add = Builder.add
+    monkeypatch.setattr(
+        Builder, "add", lambda self, n, *rest: added.append(n) or add(self, n, *rest)
+    )
+    return lambda: sum(each.op == "Tanh" for each in added) // 40
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        looping(until("Less", 10**9)),
+        looping(until("NotEqual", 10**9)),
+        looping(until("Less", 1e9, "float32"), 0.1, "float32"),
+        looping([constant("y", True, "bool")]),
+    ],
+)
+def test_a_very_long_loop_is_refused_after_a_few_steps(steps_run, source):
+    with pytest.raises(Refusal, match="over 500,000 nodes"):
+        prepare(source, Cut({}, ["loop:2"]))
+    assert 0 < steps_run() < 300
+
+
+def test_so_is_one_that_only_data_could_end_in_time(steps_run):
+    (problem,) = problems(prepare(looping(while_positive(10**9)), Cut({}, ["loop:2"]))).values()
+    assert "within 2,048 steps" in problem
+    assert 0 < steps_run() < 300
+
+
+LATE_FLAG = [
+    *(constant("n", 399, "int32"), node("late", "GreaterEqual", "i", "n")),
+    node("flag", "Cast", "late", SrcT="bool", DstT="int32"),
+]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        looping(until("Less", 400)),
+        looping(until("NotEqual", 400)),
+        looping(until("Less", 200, "float32"), 0.5, "float32"),
+        looping(until("Less", 1, of="k"), flag=LATE_FLAG),
+        looping(while_positive(400)),
+    ],
+)
+def test_a_long_loop_within_the_limits_is_not_refused_by_the_forecast(source):
+    assert ops(prepare(source, Cut({}, ["loop:2"]))).count("Tanh") == 400 * 40
 
 
 def test_a_loop_that_is_wired_wrongly_is_refused():
