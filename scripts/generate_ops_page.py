@@ -35,7 +35,6 @@ LIMITS = {
     "Cumprod CumulativeLogsumexp": "an axis of at most 1,024",
     "Dilation2D EuclideanNorm": "floats",
     "DynamicStitch ParallelDynamicStitch": "the indices leave no gap",
-    "Erfc": "results below 1e-7 become 0",
     "FusedPadConv2D": "a batch of 1",
     "InTopK InTopKV2": "finite predictions",
     "Invert": "signed integers",

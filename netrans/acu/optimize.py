@@ -22,6 +22,8 @@ from netrans.graph.selection import Rejected, select
 
 log = logging.getLogger(__name__)
 
+UNFIT = ("unfit", 2)
+"""The predicate that says which layers the target cannot export, and why."""
 TARGET_ROUNDS = 16
 OPTIMIZE_ROUNDS = 100  # chains halve in a round; this keeps the time linear for those that do not
 
@@ -109,7 +111,9 @@ class _Rewriter:
         solver = shipped.solver(self._facts(graph))
         unfit: dict[str, dict[str, None]] = {}
         definitions = shipped.program.definitions
-        for clause in next(definitions[key] for key in definitions if key.name == "unfit"):
+        for clause in next(
+            definitions[key] for key in definitions if (key.name, key.arity) == UNFIT
+        ):
             for tensor, reason in sorted(solver.solve(clause)):
                 unfit.setdefault(reason, {})[graph.producer(tensor).name] = None
         for reason, (first, *others) in unfit.items():

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netrans import rulebook, vocabulary
+from netrans.acu.optimize import UNFIT
 from netrans.authoring.catalog import Catalog
 from netrans.authoring.contradictions import contradictions
 from netrans.authoring.rivals import Beaten, rivalries
@@ -36,7 +37,6 @@ from netrans.tf.prepare import REMOVED_OPS
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_ASKED_BY_NETRANS = ("unfit", 2)  # for its warnings about the target
 _COMPILE_ERRORS_SOUGHT = 50  # finding each one costs a compilation
 
 
@@ -149,7 +149,7 @@ def _unused_predicates(statements: Sequence[Statement]) -> Iterator[RuleError]:
         if isinstance(clause, Clause):
             clauses.setdefault((clause.head.name, len(clause.head.arguments)), []).append(clause)
     callers: list[Rule | Clause] = [x for x in statements if isinstance(x, Rule)]
-    callers += clauses.pop(_ASKED_BY_NETRANS, [])
+    callers += clauses.pop(UNFIT, [])
     for caller in callers:
         for part in walk(*caller.body):
             if isinstance(part, Call):
