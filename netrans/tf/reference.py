@@ -61,6 +61,7 @@ def _run(
     placeholders = _cut(graph_def, feeds, wanted)
     _make_safe(graph_def)
     to_channels_last(graph_def)
+    _keep_pads_apart(graph_def)
     graph_def.versions.producer = 0  # so that TensorFlow accepts the ops that it has since removed
     feed_dict = {placeholders[tensor]: array for tensor, array in feeds.items()}
     with imported("tensorflow", "running the original model") as tf:
@@ -115,6 +116,19 @@ def _cut(
         node = graph_def.node.add(name=node_name(placeholder), op="Placeholder")
         protos.set_attr(node.attr["dtype"], "type", dtype)
     return placeholders
+
+
+def _keep_pads_apart(graph_def: Message) -> None:
+    """oneDNN merges a Pad, but no PadV2, into a Conv2D, and forgets to pad batch and channels."""
+    for node in list(graph_def.node):
+        dtype = protos.attr_value(node.attr["T"]) if node.op == "Pad" else None
+        if dtype in ("float32", "float16", "bfloat16"):
+            zero = graph_def.node.add(name=f"{node.name}/netrans_zero", op="Const")
+            zero.input.append(f"^{node.input[0].partition(':')[0]}")  # to lie in the same loop
+            protos.set_attr(zero.attr["dtype"], "type", dtype)
+            protos.set_tensor(zero.attr["value"].tensor, np.zeros(()), str(dtype))
+            node.op = "PadV2"
+            node.input.insert(2, zero.name)
 
 
 def _make_safe(graph_def: Message) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from netrans.graph.model import Array, Attrs, Graph, Node, Tensor, TensorType
+from netrans.graph.model import Array, Attrs, Graph, Node, Tensor
 from netrans.tf.reference import run_in_tensorflow
 from netrans.tf.signatures import default_attrs
 from scripts.fuzzing.draft import Case
@@ -62,9 +62,6 @@ def _runnable(graph: Graph, node: Node) -> Iterator[Node]:
         yield Node(node.name, "TopKV2", node.inputs + k.outputs, types=node.types)
     elif node.op == "AccumulateNV2":
         yield Node(node.name, "AddN", node.inputs)
-    elif node.op == "Pad":  # oneDNN merges a Pad into a Conv2D, and forgets the batch's padding
-        yield (zero := _constant(f"{node.name}/zero", 0, _type(graph, node.inputs[0]).dtype))
-        yield replace(node, op="PadV2", inputs=node.inputs + zero.outputs)
     elif node.op == "BiasAddV1":
         yield replace(node, op="BiasAdd")
     elif node.op == "QuantizeAndDequantize":
@@ -91,19 +88,15 @@ def _undilated(graph: Graph, node: Node) -> Iterator[Node]:
     yield node
 
 
-def _type(graph: Graph, tensor: Tensor) -> TensorType:
-    known = graph.type(tensor)
-    assert known
-    return known
-
-
 def _constant(name: str, value: Any, dtype: str = "int32") -> Node:
     return Node(name, "Const", blobs={"value": np.array(value, dtype)})
 
 
 def _channels_last(graph: Graph, node: Node) -> Iterator[Node]:
     port, inputs = image_port(node.op), list(node.inputs)
-    order = (0, *range(2, len(_type(graph, inputs[port]).shape)), 1)
+    known = graph.type(inputs[port])
+    assert known
+    order = (0, *range(2, len(known.shape)), 1)
     yield (forth := _constant(f"{node.name}/forth", order))
     yield (back := _constant(f"{node.name}/back", np.argsort(order)))
     yield (image := Node(f"{node.name}/image", "Transpose", (inputs[port], *forth.outputs)))

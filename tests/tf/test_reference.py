@@ -41,6 +41,22 @@ def test_an_error_gives_its_cause_and_nothing_is_printed(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("widths", [[[0, 2], [0, 0], [0, 1], [0, 0]], [[0, 0]] * 3 + [[1, 0]]])
+def test_a_pad_before_a_convolution_pads_every_axis(widths):
+    x = np.arange(24, dtype="float32").reshape(2, 2, 2, 3)
+    padded = np.pad(x, widths)
+    graph = Graph.of(
+        [
+            const("widths", np.int32(widths)),
+            const("ones", np.ones((1, 1, padded.shape[3], 1), "float32")),
+            Node("pad", "Pad", ("x:0", "widths:0")),
+            Node("y", "Conv2D", ("pad:0", "ones:0"), {"strides": (1,) * 4, "padding": "VALID"}),
+        ]
+    )
+    (y,) = run_in_tensorflow(graph, {"x:0": x}, ["y:0"])
+    assert y.tolist() == padded.sum(3, keepdims=True).tolist()
+
+
 def test_channels_first_ops_run_on_any_processor():
     random = np.random.default_rng(0)
     x, w = (random.normal(size=shape).astype("float32") for shape in ((1, 6, 8, 2), (3, 3, 2, 4)))
