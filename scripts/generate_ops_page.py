@@ -35,7 +35,7 @@ LIMITS = {
     "Cumprod CumulativeLogsumexp": "an axis of at most 1,024",
     "Dilation2D EuclideanNorm": "floats",
     "DynamicStitch ParallelDynamicStitch": "the indices leave no gap",
-    "FusedPadConv2D": "a batch of 1",
+    "FusedPadConv2D": "a batch of 1; a stride that leaves at most one row over, or two if VALID",
     "InTopK InTopKV2": "finite predictions",
     "Invert": "signed integers",
     "LeftShift RightShift": "one count",

@@ -53,6 +53,7 @@ def make(kind, types=(IMAGE,), blobs=None, **parameters):
         ("relun", {"relu_clamp_top": 6, "relu_clamp_bottom": 1}, "use clipbyvalue"),
         ("poolwithargmax", {"ksize_h": 3, "padding": "SAME"}, "part of the image"),
         ("dropout", {}, "would multiply"),
+        ("one_hot", {"types": [TensorType((2, 3, 4), "int32")]}, "1 or 2 axes"),
         ("reducesum", {"axis_list": ()}, "reduces nothing"),
         ("reshape", {"shape": (0, -1)}, "would copy"),
         ("reshape", {"shape": (5, -1)}, "cannot reshape"),

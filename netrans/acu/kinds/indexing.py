@@ -185,6 +185,7 @@ KINDS = [
             "dtype": p.dtype("float32"),
         },
         index_inputs=(0,),
+        traps=lambda layer: require(layer.rank < 3, "one_hot takes indices of 1 or 2 axes"),
         # The vendor knows the last axis only as -1.
         rewrite=lambda layer: {"axis": _hot_axis(layer) if _hot_axis(layer) < layer.rank else -1},
     ),

@@ -120,7 +120,7 @@ class Kind:
     ignored: tuple[str, ...] = ()
     """Parameters that the vendor writes and never reads."""
     traps: Callable[[Layer], None] | None = None
-    """Refuses the forms that run, but do not compute what they seem to say."""
+    """Refuses the forms that may be read but not written, as the vendor gets them wrong."""
     rewrite: Callable[[Layer], Attrs] = _nothing
     """Parameters to write in place of those given, which mean the same but may be misread."""
     changes_nothing: Callable[[Layer, TensorType], bool] | None = None

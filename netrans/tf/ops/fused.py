@@ -75,9 +75,15 @@ def _batch_norm_ex(attrs: Attrs, *arrays: Array) -> list[Any]:
 
 def _pad_conv_type(attrs: Attrs, x: Operand, paddings: Operand, weights: Operand) -> TensorType:
     require(x.shape[0] == 1, "TensorFlow's own kernel gives wrong numbers for a batch above 1")
-    return convolution.convolution_type(
-        attrs, Operand(*shape.pad_type(attrs, x, paddings)), weights
-    )
+    padded = Operand(*shape.pad_type(attrs, x, paddings))
+    result = convolution.convolution_type(attrs, padded, weights)
+    for axis in (1, 2):
+        covered = (result.shape[axis] - 1) * attrs["strides"][axis] + weights.shape[axis - 1]
+        require(
+            padded.shape[axis] - covered <= (2 if attrs["padding"] == "VALID" else 1),
+            "its stride leaves rows over, and TensorFlow's own kernel then shifts the windows",
+        )
+    return result
 
 
 @kernel_of("FusedPadConv2D", _pad_conv_type)

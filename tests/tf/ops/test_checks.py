@@ -43,6 +43,12 @@ def ints(*shape):
         ("Conv2D", [floats(1, 2, 2, 3), floats(5, 5, 3, 4)], WINDOW, "does not fit"),
         ("Conv2D", [floats(1, 2, 2, 3), floats(1, 1, 3, 4)], {}, "strides"),
         ("MaxPool3D", [floats(1, 6, 1, 1, 1)], SKIPPING, "disagree"),
+        (
+            "FusedPadConv2D",
+            [floats(1, 6, 1, 1), [[0, 0]] * 4, floats(1, 1, 1, 1)],
+            SKIPPING | {"strides": (1, 3, 1, 1), "mode": "SYMMETRIC"},
+            "shifts the windows",
+        ),
         ("Unpack", [floats(10**9)], {}, "outputs"),
     ],
 )
