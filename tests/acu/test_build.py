@@ -53,6 +53,11 @@ def make(kind, types=(IMAGE,), blobs=None, **parameters):
         ("relun", {"relu_clamp_top": 6, "relu_clamp_bottom": 1}, "use clipbyvalue"),
         ("poolwithargmax", {"ksize_h": 3, "padding": "SAME"}, "part of the image"),
         ("dropout", {}, "would multiply"),
+        (
+            "matmul",
+            {"types": [TensorType((4, 1, 5, 3), "float32"), TensorType((3, 5), "float32")]},
+            "garbage",
+        ),
         ("one_hot", {"types": [TensorType((2, 3, 4), "int32")]}, "1 or 2 axes"),
         ("reducesum", {"axis_list": ()}, "reduces nothing"),
         ("reshape", {"shape": (0, -1)}, "would copy"),

@@ -50,6 +50,14 @@ def _matmul(layer: Layer, a: Array, b: Array) -> Any:
     return a @ (b.swapaxes(-1, -2) if layer["transpose_b"] else b)
 
 
+def _refuse_column_of_matrices(layer: Layer) -> None:
+    left, right = (shape[:-2] for shape, _ in layer.inputs)
+    require(
+        layer["transpose_a"] or prod(right) > 1 or prod(left) <= 1 or left[-1] > 1,
+        "on x86, a batch that ends in 1 times one matrix gives garbage; drop that axis",
+    )
+
+
 def _letter_sizes(layer: Layer) -> dict[str, int]:
     terms = re.fullmatch("([a-zA-Z]*),([a-zA-Z]*)->[a-zA-Z]*", layer["equation"])
     if terms is None:
@@ -91,6 +99,7 @@ KINDS = [
         {"transpose_a": p.flag(False), "transpose_b": p.flag(False)},
         inputs=2,
         dtypes=FLOATS | INDICES,
+        traps=_refuse_column_of_matrices,
         cost=lambda layer, result: prod(result.shape) * _matrix(layer, 0)[1],
     ),
     Kind(
