@@ -39,6 +39,15 @@ def make(kind, types=(IMAGE,), blobs=None, **parameters):
         ("convolution", {"blobs": KERNEL, "pad": (1, 1, 1, 1)}, "pad is ignored"),
         ("convolution", {"blobs": KERNEL, "padding": "SAME", **EXPLICIT}, "padding is ignored"),
         (
+            "convolution",
+            {
+                "types": [TensorType((3, 7, 4, 1), "float32")],
+                "blobs": {"weight": np.ones((3, 3, 1, 2))},
+                "stride_w": 2,
+            },
+            "single columns",
+        ),
+        (
             "deconvolution",
             {"blobs": {"weight": np.ones((3, 3, 4, 2))}, "output_shape": (1, 8, 8, 4), **EXPLICIT},
             "use VALID",

@@ -97,6 +97,21 @@ def _convolve(layer: Layer, x: Array) -> Any:
     return plus_bias(layer, correlate(x, layer.blobs["weight"], _window(layer), mode))
 
 
+def _refuse_strided_column(layer: Layer, window: list[Sweep], depth: int) -> None:
+    if len(window) == 2 and depth == 1 and layer.shape[0] > 1:
+        rows, columns = window
+        column = rows.steps > 1 and columns.steps == 1
+        require(
+            not (column and rows.stride == 1 < columns.stride),
+            "on x86, a batch of single columns with a stride across them comes out wrong",
+        )
+
+
+def _convolution_traps(layer: Layer) -> None:
+    refuse_ignored_padding(layer, _window(layer))
+    _refuse_strided_column(layer, _window(layer), layer.shape[-1] // _groups(layer))
+
+
 def _convolution(name: str, dims: int, **parameters: Parameter) -> Kind:
     return Kind(
         name,
@@ -111,7 +126,7 @@ def _convolution(name: str, dims: int, **parameters: Parameter) -> Kind:
         derived=(*kernel_parameters(dims), "weights", "bias", *parameters.keys() & {"multiplier"}),
         derive=lambda layer: _derive(layer, dims),
         ignored=_IGNORED,
-        traps=lambda layer: refuse_ignored_padding(layer, _window(layer)),
+        traps=_convolution_traps,
         cost=lambda layer, result: prod(result.shape[:-1]) * layer.blobs["weight"].size,
     )
 
@@ -142,6 +157,7 @@ def _with_filter_input(name: str, depthwise: bool, **parameters: Parameter) -> K
         as_written = _window(layer) == _window(_as_run(layer, depthwise))
         require(as_written, f'{name} ignores padding "SAME"; give pad and pad_method')
         refuse_ignored_padding(layer, _window(layer))
+        _refuse_strided_column(layer, _window(layer), depth=layer.shape[-1])
 
     return Kind(
         name,
