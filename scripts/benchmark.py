@@ -8,6 +8,7 @@
 Each other converter gets an environment of its own, which is created on first use.
 """
 
+import compileall
 import json
 import os
 import shutil
@@ -105,7 +106,8 @@ runs_option = click.option("--runs", type=click.IntRange(1), default=3, show_def
 
 @click.group(help=__doc__.replace("\n\n ", "\n\n\b\n "))
 def main() -> None:
-    pass
+    # pip compiled the other tools. A checkout has no bytecode if PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(Path(__file__).parents[1] / "netrans", quiet=1)
 
 
 @main.command()
