@@ -3,11 +3,11 @@
 A cache that is stale, corrupt or unwritable costs time and nothing else.
 """
 
-import hashlib
 import io
 import os
 import pickle
 import sys
+import zlib
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -21,6 +21,7 @@ from netrans.errors import NetransError
 from netrans.packed import UNPACK, Packable
 
 T = TypeVar("T")
+_SEAL_BYTES = 4
 _STORED_ONCE = (Text, Term, Predicate)
 _DATA_MODULES = ("netrans.datalog.syntax", "netrans.datalog.goals")
 _DATA_CLASSES = {("netrans.datalog.program", "Program"), ("netrans.graph.rules", "CompiledRule")}
@@ -28,13 +29,12 @@ _DATA_CLASSES = {("netrans.datalog.program", "Program"), ("netrans.graph.rules",
 
 def cached(sources: Iterable[Path], compute: Callable[[], T]) -> T:
     """The result of `compute`, which depends on nothing but the content of `sources`."""
-    fingerprint = hashlib.sha256(sys.version.encode())
-    for source in sorted(sources):
-        fingerprint.update(source.name.encode() + source.read_bytes())
+    fingerprint = zlib.crc32(sys.version.encode())
+    for source in sorted(sources, key=os.fspath):
+        fingerprint = zlib.crc32(source.name.encode() + source.read_bytes(), fingerprint)
     path = _location()
-    with suppress(OSError, pickle.UnpicklingError):
-        stored = path.read_bytes()
-        seal, payload = stored[: fingerprint.digest_size], stored[fingerprint.digest_size :]
+    with suppress(OSError, pickle.UnpicklingError), path.open("rb", buffering=0) as file:
+        seal, payload = file.read(_SEAL_BYTES), file.read()
         if seal == _seal(fingerprint, payload):
             return _loads(payload)  # type: ignore[no-any-return]
     result = compute()
@@ -47,12 +47,13 @@ def cached(sources: Iterable[Path], compute: Callable[[], T]) -> T:
 def _location() -> Path:
     """One file per installation, so that an upgrade overwrites its predecessor's."""
     folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    installation = hashlib.sha256(os.fsencode(__file__ + sys.version)).hexdigest()[:16]
-    return Path(folder, "netrans", f"rules-{installation}")
+    installation = zlib.crc32(os.fsencode(__file__ + sys.version))
+    return Path(folder, "netrans", f"rules-{installation:08x}")
 
 
-def _seal(fingerprint: Any, payload: bytes) -> bytes:
-    return hashlib.sha256(fingerprint.digest() + payload).digest()
+def _seal(fingerprint: int, payload: bytes) -> bytes:
+    """Tells a stale or damaged file. Against a forged one, the unpickler takes only data."""
+    return zlib.crc32(payload, fingerprint).to_bytes(_SEAL_BYTES, "little")
 
 
 def _dumps(result: Any) -> bytes:

@@ -1,9 +1,8 @@
 """From a model as it was read to the matches that turn it into layers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from netrans.acu.emit import Emitter
 from netrans.acu.fragment import Fragment
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
     from netrans.validation import Validator
 
 
-@dataclass(frozen=True)
-class Lowering:
+class Lowering(NamedTuple):
     graph: Graph
     """The prepared graph."""
     matches: Sequence[Match]

@@ -1,7 +1,7 @@
-import hashlib
 import os
 import pickle
 import sys
+import zlib
 
 import pytest
 
@@ -51,10 +51,10 @@ def test_a_forged_cache_runs_no_code(source):
 
     cached([source], lambda: 1)
     payload = pickle.dumps(Forged())
-    fingerprint = hashlib.sha256(sys.version.encode() + b"rules.dlone").digest()
+    fingerprint = zlib.crc32(sys.version.encode() + b"rules.dlone")
     genuine = stored(source).read_bytes()
-    assert genuine[:32] == hashlib.sha256(fingerprint + genuine[32:]).digest()
-    stored(source).write_bytes(hashlib.sha256(fingerprint + payload).digest() + payload)
+    assert genuine[:4] == zlib.crc32(genuine[4:], fingerprint).to_bytes(4, "little")
+    stored(source).write_bytes(zlib.crc32(payload, fingerprint).to_bytes(4, "little") + payload)
     assert cached([source], lambda: 2) == 2
     assert not (source.parent / "ran").exists()
 

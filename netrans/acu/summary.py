@@ -1,6 +1,5 @@
 """What a model takes, gives and costs."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from netrans.acu.cost import cost
@@ -16,8 +15,7 @@ class End(NamedTuple):
     id: str
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     inputs: tuple[End, ...]
     outputs: tuple[End, ...]
     layers: int

@@ -80,9 +80,15 @@ class Planner:
 
     def viable(self, predicate: Predicate) -> Sequence[Definition]:
         if predicate not in self._viable:
-            self._viable[predicate] = self._definitions[predicate]  # assumed while in a cycle
-            self._viable[predicate] = list(filter(self.is_viable, self._definitions[predicate]))
+            self._find_viable(self._cycles.get(predicate, (predicate,)))
         return self._viable[predicate]
+
+    def _find_viable(self, cycle: tuple[Predicate, ...]) -> None:
+        """The least fixed point: a recursion with no viable way in has no answers either."""
+        found: dict[Predicate, Sequence[Definition]] = dict.fromkeys(cycle, ())
+        while any(self._viable.get(each) != found[each] for each in cycle):
+            self._viable |= found
+            found = {x: tuple(filter(self.is_viable, self._definitions[x])) for x in cycle}
 
     def plan(
         self,

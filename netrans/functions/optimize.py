@@ -1,6 +1,5 @@
 """Arithmetic for the rules that fold and merge layers."""
 
-import hashlib
 from collections.abc import Sequence
 from math import prod
 from typing import Any
@@ -93,6 +92,8 @@ def same_pads(before: Shape, after: Shape, spans: Shape, strides: Shape) -> Shap
 
 def fingerprint(values: Array) -> tuple[Shape, str]:
     """The same for equal arrays, and only for those."""
+    import hashlib  # slow to load, and only -O2 comes here
+
     return values.shape, hashlib.sha256(values.ravel().data).hexdigest()
 
 

@@ -27,7 +27,8 @@ class OpIndex:
         self._read_by: dict[str, set[str]] = {}
         self._families: dict[str, list[Node]] = {}
         for node in graph:
-            self._families.setdefault(self.signature(node.op).family, []).append(node)
+            for op in self.signature(node.op).synonyms or [node.op]:
+                self._families.setdefault(op, []).append(node)
         self._families[ANY_OP] = list(graph)
 
     def signature(self, op: str) -> Signature:
@@ -37,7 +38,7 @@ class OpIndex:
         return self._signatures[op]
 
     def nodes(self, op: str) -> Sequence[Node]:
-        return self._families.get(op if op == ANY_OP else self.signature(op).family, ())
+        return self._families.get(op, ())
 
     def producers(self, op: str) -> dict[Tensor, Node]:
         """The nodes of an op, by their first outputs."""

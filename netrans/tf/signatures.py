@@ -94,6 +94,7 @@ def signature(op: str) -> Signature | None:
         required=frozenset(own.kinds.keys() - exempt - defaults.keys()),
         exempt=frozenset(exempt),
         commutes=_FAMILY.get(op, op) in _COMMUTING,
+        synonyms=next((names for names in _SYNONYMS if op in names), ()),
     )
 
 

@@ -4,9 +4,8 @@ import json
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from netrans.errors import NetransError
 from netrans.graph.model import Graph, TensorType, node_name
@@ -26,8 +25,7 @@ input_meta:
 """
 
 
-@dataclass(frozen=True)
-class Preprocessing:
+class Preprocessing(NamedTuple):
     """`(x - mean) * scale`.
 
     Each has one item for all float inputs, or one per input; an item has one number for all

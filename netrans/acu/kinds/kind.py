@@ -1,8 +1,9 @@
 """What the table says about one kind of layer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,8 +27,7 @@ def require(condition: object, reason: str) -> None:
         raise LayerError(reason)
 
 
-@dataclass(frozen=True, slots=True)
-class Parameter:
+class Parameter(NamedTuple):
     coerce: Callable[[Any], Any]
     """Gives the value as a node holds it, or raises ValueError with what was expected."""
     default: Any
@@ -97,14 +97,13 @@ def _nothing(layer: Layer) -> dict[str, Any]:
     return {}
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     name: str
     meaning: Meaning | None
     """What the vendor's runtime computes, traps included; None if that is not known."""
     infer: Callable[[Layer], Types] = same_type
     """The shape function. It refuses what the vendor's runtime fails on."""
-    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    parameters: Mapping[str, Parameter] = MappingProxyType({})
     inputs: int | range = 1
     dtypes: frozenset[str] = FLOATS
     """What the inputs that carry data may be. They must all be the same."""

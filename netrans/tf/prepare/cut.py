@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from netrans.errors import NetransError, did_you_mean
 from netrans.graph.model import Graph, Port, Shape, Tensor
@@ -21,8 +22,7 @@ class Cut:
     fixed: Mapping[str, object] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Boundary:
+class Boundary(NamedTuple):
     """A cut in terms of tensors."""
 
     given: Mapping[Port, Shape | None]
