@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from netrans.graph.model import Shape
+from netrans.tf.ops import OpError
 from netrans.tf.ops.convolution import convolution_type, depthwise_type
 from netrans.tf.ops.table import Operand
 from scripts.fuzzing.draft import FLOAT, Draft, Value
@@ -126,7 +127,11 @@ def _pad_convolution(d: Draft, op: str) -> None:
     x = d.shaped((1, *d.sizes(3)), constant=0)
     weights, attrs = _filter(d, op, x.shape)
     paddings = [(0, 0), *(d.sizes(2, 0, n - 1) for n in x.shape[1:3]), (0, 0)]
-    d.add(op, x, paddings, weights, **attrs, mode=d.pick("REFLECT", "SYMMETRIC"))
+    attrs["mode"] = d.pick("REFLECT", "SYMMETRIC")
+    try:
+        d.add(op, x, paddings, weights, **attrs)
+    except OpError:  # TensorFlow's kernel is wrong at these strides, so there is nothing to match
+        d.add(op, x, paddings, weights, **attrs | {"strides": (1, 1, 1, 1)})
 
 
 @draws("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput")
