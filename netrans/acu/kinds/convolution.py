@@ -108,8 +108,9 @@ def _refuse_strided_column(layer: Layer, window: list[Sweep], depth: int) -> Non
 
 
 def _convolution_traps(layer: Layer) -> None:
-    refuse_ignored_padding(layer, _window(layer))
-    _refuse_strided_column(layer, _window(layer), layer.shape[-1] // _groups(layer))
+    window = _window(layer)
+    refuse_ignored_padding(layer, window)
+    _refuse_strided_column(layer, window, depth=layer.shape[-1] // _groups(layer))
 
 
 def _convolution(name: str, dims: int, **parameters: Parameter) -> Kind:
@@ -154,10 +155,11 @@ def _with_filter_input(name: str, depthwise: bool, **parameters: Parameter) -> K
         return correlate(x, weight, _window(_as_run(layer, depthwise)))
 
     def traps(layer: Layer) -> None:
-        as_written = _window(layer) == _window(_as_run(layer, depthwise))
+        window = _window(layer)
+        as_written = window == _window(_as_run(layer, depthwise))
         require(as_written, f'{name} ignores padding "SAME"; give pad and pad_method')
-        refuse_ignored_padding(layer, _window(layer))
-        _refuse_strided_column(layer, _window(layer), depth=layer.shape[-1])
+        refuse_ignored_padding(layer, window)
+        _refuse_strided_column(layer, window, depth=layer.shape[-1])
 
     return Kind(
         name,
