@@ -31,7 +31,7 @@ _HELD_OUT_SHARE = 5  # one in so many
 _HELD_OUT = 64
 _FOR_STATISTICS = 128
 _FOR_OUTPUTS = 16
-_FOR_EQUALIZATION = 16
+_FOR_EQUALIZATION = 48
 _FOR_RANGES = 32
 _FOR_NOISE = 24
 _FORGONE = 0.25  # the share of the budget that may be spent on doing without rewrites
@@ -125,7 +125,10 @@ def _equalized(
     rewrites = [match for match in rewrites if match.nodes[0].name not in pins.wide | pins.narrow]
     if not (groups := scalable_groups(graph, patterns, rewrites)):
         return graph, {}
-    statistics = gather(graph, patterns.floats, split.some(_FOR_STATISTICS))
+    # Scales level the peaks of the samples that they are fitted to. The other half shows the range
+    # search how far new ones go.
+    half = min(-(-len(split.calibrating) // 2), _FOR_STATISTICS)
+    statistics = gather(graph, patterns.floats, split.some(half))
     sensitivities = probe.by_channel(graph, split.exactly(_FOR_EQUALIZATION))
     return Equalizer(graph, patterns, scheme, statistics, sensitivities).equalize(groups, tolerance)
 

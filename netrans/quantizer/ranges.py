@@ -11,12 +11,15 @@ from netrans.quantizer.parameters import STEPS, Range, affine, fixed_point
 from netrans.quantizer.patterns import Patterns, components
 from netrans.quantizer.statistics import Extremes
 
-_FACTORS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5])
+_CUTS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
+"""Where the cost of clipping is measured, as shares of each sample's own peak."""
+_FACTORS = np.array([*_CUTS, 1.1, 1.25, 1.4, 1.6, 1.8, 2])
 """The candidates for each end of a range, as multiples of the extreme that was seen."""
+_TAIL_QUANTILES = (np.arange(32) + 0.5) / 32
 _CAUTION = 0.1
 """Clipping may move a value out of a flat region, where its gradient is zero. So every value is
 taken to have at least this share of the tensor's mean sensitivity."""
-_WIDE_HEADROOM = 1.5
+_WIDE_HEADROOM = 2
 
 
 class Entries(NamedTuple):
@@ -27,67 +30,72 @@ class Entries(NamedTuple):
 
 
 class _End:
-    """The cost of clipping one end of a tensor at each candidate. Values point away from zero."""
+    """The cost of clipping one end of a tensor. Values point away from zero.
 
-    def __init__(self, extreme: float, limit: float) -> None:
-        self._extreme, self._candidates, self._limit = extreme, extreme * _FACTORS, limit
-        self._clipped = np.zeros(len(_FACTORS))
-        self._maxima: list[float] = []
+    It takes samples to differ in scale alone, so a few tell the cost of each cut, and the peaks of
+    all tell how often each cut is made.
+    """
+
+    def __init__(self, peaks: Sequence[float], limit: float) -> None:
+        self._peaks, self._limit = np.sort(np.minimum(peaks, limit, dtype=float)), limit
+        self._clipped, self._squared_peaks = np.zeros(len(_CUTS)), 0.0
 
     def add(self, x: Array, gradient: Array, sensitivity: float) -> None:
-        self._maxima.append(min(float(np.fmax.reduce(x, initial=0)), self._limit))
-        for index, candidate in enumerate(self._candidates.tolist()):
-            if candidate >= self._maxima[-1]:
-                break
-            beyond = np.flatnonzero(x > candidate)
+        peak = min(float(np.fmax.reduce(x, initial=0)), self._limit)
+        self._squared_peaks += peak**2
+        for index, cut in enumerate((peak * _CUTS[:-1]).tolist()):
+            beyond = np.flatnonzero(x > cut)
             x, gradient = np.minimum(x[beyond], self._limit), gradient[beyond]
-            errors = x - candidate
-            self._clipped[index] += (
-                gradient @ errors
-            ) ** 2 + _CAUTION * sensitivity * errors @ errors
+            errors = x - cut
+            effect = gradient @ errors
+            self._clipped[index] += effect**2 + _CAUTION * sensitivity * errors @ errors
 
-    def costs(self, sensitivity: float) -> Array:
-        """For one sample. It adds the tail that unseen samples bring, by a Gumbel fit of maxima."""
-        spread = np.std(self._maxima) * np.sqrt(6) / np.pi + 1e-30
-        mode = np.mean(self._maxima) - np.euler_gamma * spread
-        tail = 2 * spread**2 * np.exp(-np.maximum(self._candidates - mode, 0) / spread)
-        is_bound = self._maxima.count(self._extreme) > 1  # no chance gives the same value twice
-        unseen = (
-            sensitivity * tail * (self._candidates < (self._extreme if is_bound else self._limit))
-        )
-        # Where these samples fall short of the extreme, their costs are scaled up to reach it.
-        reach = max(self._maxima) / self._extreme if self._extreme else 0
-        clipped = (
-            np.interp(_FACTORS * reach, _FACTORS, self._clipped) / max(reach, _FACTORS[0]) ** 2
-        )
-        return np.asarray(clipped * (_FACTORS < 1) / len(self._maxima) + unseen)
+    def costs(self, candidates: Array) -> Array:
+        """For a new sample, which is as likely to pass all the others as to be like any one."""
+        if not (self._squared_peaks and self._peaks.any()):
+            return np.zeros_like(candidates)
+        effects = np.sqrt(self._clipped / self._squared_peaks)
+
+        def clipping(peaks: Array) -> Array:
+            return np.asarray((np.interp(candidates[:, None] / peaks, _CUTS, effects) * peaks) ** 2)
+
+        seen = self._peaks[self._peaks > 0]
+        unseen = np.minimum(seen[-1] * _TAIL_QUANTILES ** -_tail_index(seen), self._limit)
+        total = clipping(seen).sum(1) + clipping(unseen).mean(1)
+        return np.asarray(total / (len(self._peaks) + 1))
+
+
+def _tail_index(peaks: Array) -> float:
+    """Hill's estimate, from the top quarter of these sorted peaks, of the power law they follow."""
+    top = np.log(peaks[-max(len(peaks) // 4, 2) :])
+    if len(top) < 2 or top[-1] == top[-2]:  # a bound: no chance gives the same value twice
+        return 0
+    return float(np.mean(top[1:] - top[0]))
 
 
 class _Costs:
     """What rounding and clipping one tensor do to the outputs."""
 
-    def __init__(self, shared: Range, limits: Range) -> None:
-        self._ends = _End(-shared.low, -limits.low), _End(shared.high, limits.high)
-        self._is_signed = shared.low < 0
-        self._power = self._rounding = 0.0
-        self._values = self._samples = 0
+    def __init__(self, extremes: Extremes, limits: Range) -> None:
+        self._ends = _End(extremes.depths, -limits.low), _End(extremes.heights, limits.high)
+        self._is_signed = extremes.range.clamped(limits).low < 0
+        self._rounding, self._samples = 0.0, 0
 
     def add(self, x: Array, gradient: Array) -> None:
         self._rounding += float(channel_powers(gradient).sum())
         x, gradient = x.ravel(), gradient.ravel()
-        power, values = float(gradient @ gradient), max(int(np.count_nonzero(gradient != 0)), 1)
-        self._ends[0].add(-x if self._is_signed else x[:0], gradient, power / values)
-        self._ends[1].add(x, gradient, power / values)
-        self._power += power
-        self._values += values
+        sensitivity = float(gradient @ gradient) / max(int(np.count_nonzero(gradient != 0)), 1)
+        self._ends[0].add(-x if self._is_signed else x[:0], gradient, sensitivity)
+        self._ends[1].add(x, gradient, sensitivity)
         self._samples += 1
 
-    def total(self, steps: Array) -> Array:
-        """For each pair of a lower and an upper candidate, which gives these steps."""
-        if not self._samples:
-            return np.zeros_like(steps)
-        below, above = (end.costs(self._power / self._values) for end in self._ends)
-        return np.asarray(self._rounding / self._samples * steps**2 / 12 + below[:, None] + above)
+    def total(self, lows: Array, highs: Array) -> Array:
+        """For each pair of a lower and an upper end."""
+        steps = (highs - lows[:, None]) / STEPS
+        rounding = self._rounding / max(self._samples, 1) * steps**2 / 12
+        return np.asarray(
+            rounding + self._ends[0].costs(-lows)[:, None] + self._ends[1].costs(highs)
+        )
 
 
 def sharing_groups(graph: Graph, patterns: Patterns, apart: Iterable[Tensor]) -> list[list[Tensor]]:
@@ -115,7 +123,7 @@ class RangeSearch:
             sources = [tensor for tensor in group if tensor in rounded] or group
             seen = Range.union(extremes[x].range.clamped(limits[x]) for x in sources)
             self._groups.append((group, seen, _lossless([extremes[x] for x in sources], seen)))
-            self._costs |= {tensor: _Costs(seen, limits[tensor]) for tensor in sources}
+            self._costs |= {x: _Costs(extremes[x], limits[x]) for x in sources}
 
     def add(self, tensor: Tensor, value: Array, gradient: Array) -> None:
         if tensor in self._costs:
@@ -131,8 +139,7 @@ class RangeSearch:
 
     def _cheapest(self, group: Sequence[Tensor], seen: Range) -> Range:
         lows, highs = seen.low * _FACTORS, seen.high * _FACTORS
-        steps = (highs - lows[:, None]) / STEPS
-        costs = np.sum([self._costs[x].total(steps) for x in group if x in self._costs], 0)
+        costs = np.sum([self._costs[x].total(lows, highs) for x in group if x in self._costs], 0)
         if not (costs.any() and np.isfinite(costs).all()):
             return seen
         low, high = np.unravel_index(costs.argmin(), costs.shape)

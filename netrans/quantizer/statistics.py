@@ -1,5 +1,6 @@
-"""What the samples make of each tensor, gathered in memory that does not grow with their number."""
+"""What the samples make of each tensor, gathered one sample at a time."""
 
+from array import array
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
@@ -15,11 +16,18 @@ class Extremes:
     """A tensor's range, and its distinct values while they are few enough for 8 bits."""
 
     def __init__(self) -> None:
-        self.range = Range(0, 0)
+        self.depths, self.heights = array("f"), array("f")
+        """How far each sample goes below zero, and above it."""
         self.levels: Array | None = np.zeros(1)
 
+    @property
+    def range(self) -> Range:
+        return Range(-max(self.depths, default=0), max(self.heights, default=0))
+
     def add(self, x: Array) -> None:
-        self.range = Range.union([self.range, Range.of(x)])
+        low, high = Range.of(x)
+        self.depths.append(max(-low, 0))
+        self.heights.append(max(high, 0))
         for values in (x.flat[: 4 * STEPS], x):  # a glance rules out nearly all tensors
             if self.levels is not None:
                 levels = np.union1d(self.levels, values)
