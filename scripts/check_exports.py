@@ -5,13 +5,14 @@
     python -m scripts.check_exports --on tflite --scheme uint8 --cases tests/corpus/*
 
 Chips and schemes take turns. A float model must give TensorFlow's numbers. A quantized one is
-calibrated on its own inputs by the vendor's quantizer, and must give those of `netrans run`.
+calibrated on its own inputs, and must give those of `netrans run`.
 The exit status is 1 if any model is wrong or fails to export, and convert gave no warning.
 """
 
 import argparse
 import logging
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, product
@@ -19,10 +20,12 @@ from pathlib import Path
 
 import numpy as np
 
-from netrans.acu import runtime
-from netrans.ir.graph import Graph, Node
+from netrans.acu import files, runtime
+from netrans.api.quantization import quantize
+from netrans.ir.graph import Array, Graph, Node
+from netrans.optimize.legalize import illegal_layers
 from netrans.options import ModelOptions
-from netrans.rulebook.targets import ILLEGAL, ask, find_chip
+from netrans.rulebook.targets import find_chip
 from netrans.support.errors import NetransError
 from netrans.toolchain.session import Toolchain
 from scripts.exporting import subjects
@@ -48,7 +51,8 @@ class Sweep:
                 self.verdicts[found] += 1
             elif found.digest(setting) in self._known:
                 self.verdicts["right"] += 1
-            elif found.graph.is_quantized:  # the exporters treat such a graph differently
+            elif found.graph.is_quantized == (setting.scheme == "float" or setting.by_vendor):
+                # The exporters treat a quantized graph differently, so a batch is of one sort.
                 self._export([found], setting)
             else:
                 batch.append(found)
@@ -74,16 +78,25 @@ def _converted(subject: Subject, setting: Setting) -> Member | str:
     target: ModelOptions = {"chip": setting.chip} if setting.chip else {"target": "tflite"}
     try:
         layers = subject.layers(target)
+        if illegal_layers(layers, setting.chip or "tflite"):
+            return "warned of"
+        if not layers.inputs:
+            return "constant"
+        if setting.scheme != "float" and not setting.by_vendor:
+            layers = _quantized(layers, subject.inputs, setting.scheme)
     except NetransError:
         return "refused"
-    if ask(ILLEGAL, layers, setting.chip or "tflite"):
-        return "warned of"
-    if not layers.inputs:
-        return "constant"
     member = Member.of(subject.name, layers, subject.inputs, subject.expected)
     largest = np.finfo("float16" if setting.chip else "float32").max
     values = (x for _, x in runtime.trace(member.graph, member.feeds) if x.dtype.kind == "f")
     return member if all(np.all(np.abs(x) <= largest) for x in values) else "out of range"
+
+
+def _quantized(layers: Graph, inputs: Sequence[Array], scheme: str) -> Graph:
+    with tempfile.TemporaryDirectory() as folder:
+        sample = {f"in{place}": x[None] for place, x in enumerate(inputs)}
+        quantize(files.save(layers, Path(folder, "float"))[0], sample, scheme=scheme)
+        return files.load(Path(folder, f"float_{scheme}.json"))
 
 
 def _described(fault: Fault) -> str:
@@ -115,7 +128,8 @@ def main() -> int:
     parser.add_argument("--rules", nargs="+", metavar="GLOB", help="names of rules or rule files")
     parser.add_argument("--cases", nargs="+", default=[], type=Path, metavar="FOLDER")
     parser.add_argument("--on", nargs="+", default=CHIPS, metavar="CHIP", help="or tflite")
-    parser.add_argument("--scheme", nargs="+", default=SCHEMES, choices=(*SCHEMES, "int8"))
+    parser.add_argument("--scheme", nargs="+", default=SCHEMES, choices=(*SCHEMES, "int8", "int16"))
+    parser.add_argument("--by-vendor", action="store_true", help="use the vendor's quantizer")
     parser.add_argument("--every", action="store_true", help="each model on each chip and scheme")
     parser.add_argument("--batch", type=int, default=50, help="layers in one export")
     parser.add_argument("--cache", type=Path, help="a file that remembers the right ones")
@@ -123,7 +137,7 @@ def main() -> int:
 
     logging.disable(logging.WARNING)
     chips = ["" if name == "tflite" else find_chip(name).name for name in args.on]
-    settings = [Setting(*pair) for pair in product(chips, args.scheme)]
+    settings = [Setting(*pair, args.by_vendor) for pair in product(chips, args.scheme)]
     with Toolchain(timeout=SECONDS_PER_STEP) as toolchain:
         sweep, numbered = Sweep(toolchain, args.batch, args.cache), list(_subjects(args))
         for turn, setting in enumerate(settings):

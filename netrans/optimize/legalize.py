@@ -60,7 +60,7 @@ def check_legal(found: Legalized, target: str) -> None:
     warned: dict[str, dict[str, None]] = {}
     for layer, what in found.illegal:
         complaint = targets.complaint(target, what)
-        if target == "tflite" or what in targets.cpu_kinds():
+        if target == "tflite" or what in targets.left_to_cpu():
             warned.setdefault(complaint, {})[layer.name] = None
         else:
             blockers.append(Blocker((*layer.sources, layer.name)[0], layer.op, complaint))

@@ -91,16 +91,17 @@ def forms() -> dict[str, str]:
 
 
 @functools.cache
-def cpu_kinds() -> frozenset[str]:
-    """The kinds that the NPU's driver runs right, but on the CPU."""
+def left_to_cpu() -> frozenset[str]:
+    """The kinds and forms that the NPU's driver runs right, but on the CPU."""
     return frozenset(kind for _, kind in ask(("needs_cpu", 2)))
 
 
 def complaint(target: str, what: str) -> str:
     """What the target does with this kind or form."""
     subject = "the tflite exporter" if target == "tflite" else "the NPU"
+    if what in left_to_cpu():
+        layer = forms().get(what, what)
+        return f"{layer} runs on the CPU, so export can make a C project, but no binary"
     if what in forms():
         return f"{subject} fails on {forms()[what]}, or gets it wrong"
-    if what in cpu_kinds():
-        return f"{what} runs on the CPU, so export can make a C project, but no binary"
     return f"{subject} has no operator for {what}"

@@ -95,8 +95,9 @@ def of_project(project: Path) -> Ports:
     def side(name: str) -> Iterator[tuple[str, Buffer]]:
         pattern = rf"graph->{name}.tensors\[(\d+)\] = norm_tensor\[(\d+)\]"
         for place, number in re.findall(pattern, wiring):
-            layer_id, buffer = declared[number]
-            yield layer_id, replace(buffer, place=int(place))
+            if number in declared:  # or else the exporter has lost it
+                layer_id, buffer = declared[number]
+                yield layer_id, replace(buffer, place=int(place))
 
     return Ports(dict(side("input")), dict(side("output")))
 

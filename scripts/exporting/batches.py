@@ -19,14 +19,16 @@ class Setting(NamedTuple):
     chip: str
     """Empty for TFLite."""
     scheme: str
-    """`float`, or that of the vendor's quantizer."""
+    """`float`, or a scheme of quantization."""
+    by_vendor: bool = False
+    """Whether the vendor's quantizer finds the ranges, and not `netrans quantize`."""
 
     @property
     def format(self) -> str:
         return "nbg" if self.chip else "tflite"
 
     def __str__(self) -> str:
-        return f"{self.scheme} on {self.chip or 'TFLite'}"
+        return f"{self.scheme}{' by the vendor' * self.by_vendor} on {self.chip or 'TFLite'}"
 
 
 class Member(NamedTuple):
@@ -113,7 +115,7 @@ def _together(toolchain: Toolchain, members: Sequence[Member], setting: Setting)
 
 
 def _request(toolchain: Toolchain, graph: Graph, feeds: Feeds, setting: Setting) -> Request:
-    if setting.scheme != "float" and not graph.is_quantized:
+    if setting.by_vendor and setting.scheme != "float" and not graph.is_quantized:
         graph = toolchain.calibrate(graph, feeds, setting.scheme)
     return Request(graph, runtime.accepted(graph, feeds), setting.format, setting.chip)
 

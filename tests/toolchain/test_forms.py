@@ -30,7 +30,10 @@ def test_every_form_has_an_example(examples):
 
 @pytest.mark.parametrize(
     "setting",
-    [Setting("VIP9000NANOS_PID0XC5", "float"), Setting("VIP8000NANOSI_PLUS_PID0X9F", "uint8")],
+    [
+        Setting("VIP9000NANOS_PID0XC5", "float"),
+        Setting("VIP8000NANOSI_PLUS_PID0X9F", "uint8", by_vendor=True),
+    ],
     ids=str,
 )
 def test_the_examples_are_right_on_the_simulator(session, examples, setting):

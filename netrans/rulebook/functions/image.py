@@ -22,6 +22,11 @@ def area_matrix(old: int, new: int, corners: bool) -> Array:
     return resize.area_weights({"align_corners": corners}, old, new)
 
 
+def bicubic_matrix(old: int, new: int, corners: bool, half: bool) -> Array:
+    checked_shape([new, old])
+    return resize.bicubic_weights({"align_corners": corners, "half_pixel_centers": half}, old, new)
+
+
 def filter_matrix(
     old: int, new: int, scale: float, shift: float, attrs: Sequence[tuple[str, Any]]
 ) -> Any:

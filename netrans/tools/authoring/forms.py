@@ -33,7 +33,8 @@ def unsound_target_facts(shipped: Sequence[Statement]) -> Iterator[RuleError]:
     defined = {name for name, _ in _named(shipped, "has_form")}
     for name in forms.keys() - defined:
         yield RuleError(spans[name], f"no clause of has_form says which layers have {name}")
-    for name in forms.keys() - {name for _, name in failures}:
+    on_cpu = targets.left_to_cpu()
+    for name in forms.keys() - {name for _, name in failures} - on_cpu:
         yield RuleError(spans[name], f"no target fails on {name}")
 
 
