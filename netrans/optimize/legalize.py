@@ -63,7 +63,8 @@ def check_legal(found: Legalized, target: str) -> None:
         if target == "tflite" or what in targets.left_to_cpu():
             warned.setdefault(complaint, {})[layer.name] = None
         else:
-            blockers.append(Blocker((*layer.sources, layer.name)[0], layer.op, complaint))
+            kind = "output" if layer.op == "noop" else layer.op
+            blockers.append(Blocker((*layer.sources, layer.name)[0], kind, complaint))
     if blockers:
         raise Refusal(blockers)
     for complaint, (first, *others) in warned.items():

@@ -12,6 +12,7 @@ from netrans.ir.graph import Array, Quantization
 
 STEPS = 255
 _LOWEST_CODE = {"u8": 0, "i8": -128}
+_INFINITE = 1e30  # the largest float32 often stands for infinity, as before a maximum
 _SMALLEST_SCALE = 2.0**-40  # the product of two scales must still be a float32
 
 
@@ -42,7 +43,9 @@ class Range(NamedTuple):
     def of(cls, values: Array) -> "Range":
         """That of the finite values, and of zero."""
         low, high = float(values.min(initial=0)), float(values.max(initial=0))
-        return cls(low, high) if math.isfinite(high - low) else cls.of(values[np.isfinite(values)])
+        if low > -_INFINITE and high < _INFINITE:
+            return cls(low, high)
+        return cls.of(values[np.abs(values, dtype=float) < _INFINITE])
 
     @classmethod
     def union(cls, ranges: Iterable["Range"]) -> "Range":

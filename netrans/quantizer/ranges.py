@@ -52,14 +52,14 @@ class _End:
 
     def costs(self, candidates: Array) -> Array:
         """For a new sample, which is as likely to pass all the others as to be like any one."""
-        if not (self._squared_peaks and self._peaks.any()):
+        seen = self._peaks[self._peaks > 0]
+        if not (self._squared_peaks and seen.size):
             return np.zeros_like(candidates)
         effects = np.sqrt(self._clipped / self._squared_peaks)
 
         def clipping(peaks: Array) -> Array:
             return np.asarray((np.interp(candidates[:, None] / peaks, _CUTS, effects) * peaks) ** 2)
 
-        seen = self._peaks[self._peaks > 0]
         unseen = np.minimum(seen[-1] * _TAIL_QUANTILES ** -_tail_index(seen), self._limit)
         total = clipping(seen).sum(1) + clipping(unseen).mean(1)
         return np.asarray(total / (len(self._peaks) + 1))

@@ -23,6 +23,11 @@ def distinct_rows(places: Array) -> bool:
     return len(np.unique(rows, axis=0)) == len(rows)
 
 
+def equals(a: Array, b: Array) -> Array:
+    checked_shape(np.broadcast_shapes(a.shape, b.shape))
+    return np.asarray(a == b)
+
+
 def border(shape: Shape, pads: Sequence[tuple[int, int]], fill: float) -> Array:
     """The fill where a pad adds elements, and 0 inside. Axes with no pad have size 1."""
     sizes = [size if any(pad) else 1 for size, pad in zip(shape, pads, strict=True)]
