@@ -55,12 +55,16 @@ class Assembler:
             if tensor not in self.entries:
                 return tensor
             source, wanted = self.graph.producer(tensor), self.entry(tensor, precision)
-            if layers[source.name].quantization[_port(tensor)].qtype == wanted.qtype:
+            given = layers[source.name].quantization[_port(tensor)]
+            if given.qtype == wanted.qtype:
                 return tensor
             if (tensor, precision) not in converted:
                 added = converter(self.graph, tensor, wanted)
                 if source.op == "variable":
                     added = replace(self.layer(source.name, precision), name=added.name)
+                elif given == FLOAT16 and precision is Precision.NARROW:
+                    # Before a convolution, the exporter would drop a direct converter.
+                    added = replace(added, inputs=(read(tensor, Precision.WIDE),))
                 layers[added.name], converted[tensor, precision] = added, added.outputs[0]
             return converted[tensor, precision]
 

@@ -26,6 +26,7 @@ PREDICATES = {
     "moves_values": 1,
     "range_limit": 3,
     "read_once": 1,
+    "rescaled_to": 2,
     "same_range": 2,
     "scale_ceiling": 2,
     "selects_values": 1,

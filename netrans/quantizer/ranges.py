@@ -20,6 +20,7 @@ _CAUTION = 0.1
 """Clipping may move a value out of a flat region, where its gradient is zero. So every value is
 taken to have at least this share of the tensor's mean sensitivity."""
 _WIDE_HEADROOM = 2
+_LARGEST_RESCALING = 32
 
 
 class Entries(NamedTuple):
@@ -118,6 +119,9 @@ class RangeSearch:
     ) -> None:
         self._groups: list[tuple[Sequence[Tensor], Range, Range | None]] = []
         self._costs: dict[Tensor, _Costs] = {}
+        self._rescaled_to: dict[Tensor, list[Tensor]] = {}
+        for operand, result in patterns.rows("rescaled_to"):
+            self._rescaled_to.setdefault(operand, []).append(result)
         rounded = set(patterns.rounded)
         for group in groups:
             sources = [tensor for tensor in group if tensor in rounded] or group
@@ -131,8 +135,12 @@ class RangeSearch:
 
     def entries(self, qtype: str) -> dict[Tensor, Entries]:
         found: dict[Tensor, Entries] = {}
+        peaks = {tensor: seen.peak for group, seen, _ in self._groups for tensor in group}
         for group, seen, lossless in self._groups:
             chosen = lossless or self._cheapest(group, seen)
+            results = [peaks[y] for x in group for y in self._rescaled_to.get(x, ())]
+            if chosen.peak < (least := max(results, default=0) / _LARGEST_RESCALING):
+                chosen = seen = Range(-least, least)
             entries = Entries(affine(chosen, qtype), fixed_point(seen.peak * _WIDE_HEADROOM))
             found |= dict.fromkeys(group, entries)
         return found
