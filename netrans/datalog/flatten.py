@@ -92,7 +92,9 @@ class Flattener:
                 argument = column
             names.append(argument.name)
         goals = self._body(body, set(free_variables(*head)), loose)
-        return Definition(span, tuple(names), (*equations, *goals))
+        constants = {i: x.value for i, x in enumerate(head) if isinstance(x, Const)}
+        labels = {i: value for i, value in constants.items() if isinstance(value, str)}
+        return Definition(span, tuple(names), (*equations, *goals), labels)
 
     def _body(self, body: Body, outside: set[str], loose: bool) -> Iterator[Goal]:
         literals = [part for literal in _conjuncts(body) for part in self._hoisted(literal)]

@@ -1,7 +1,7 @@
 """Plain Datalog: what is left of a clause once its shorthand is flattened."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from netrans.datalog.packed import Packable
@@ -107,6 +107,8 @@ class Definition(Packable):
     span: Span
     head: tuple[str, ...]
     goals: tuple[Goal, ...]
+    labels: dict[int, str] = field(default_factory=dict)
+    """The columns of its head that are written as strings, by which calls find their clauses."""
 
     def __post_init__(self) -> None:
         lookups = [goal for goal in self.goals if isinstance(goal, Lookup)]

@@ -59,6 +59,8 @@ class Table:
 
     def cost(self, mode: Mode) -> float:
         rows_per_key = len(self.rows) / max(len(self._index(mode)), 1)
+        if mode and rows_per_key == 1:
+            return GUARD
         return FEW if mode and rows_per_key <= FEW_ROWS else scan_cost(rows_per_key)
 
     def finder(self, mode: Mode) -> Finder:

@@ -125,16 +125,26 @@ class Solver:
             return self._relation(key).finder(mode)
         if key in self._program.cycles:
             return self._recursive(key, mode)
-        clauses = [
-            self._compile(clause, mode, plan, self._finder, called=True)
-            for clause, plan in self.planner.plans(key, mode)
-        ]
+        plans = dict(self.planner.plans(key, mode))
+        indexed = [i for i, column in enumerate(mode) if any(column in x.labels for x in plans)]
+        labels_of = picker(indexed)
+
+        @functools.cache
+        def compiled(clause: Definition) -> Callable[[Row], list[Row]]:
+            return self._compile(clause, mode, plans[clause], self._finder, called=True)
+
+        @functools.cache
+        def clauses(labels: Row) -> list[Callable[[Row], list[Row]]]:
+            fitting = list(plans)
+            for i, label in zip(indexed, labels, strict=True):
+                fitting = [x for x in fitting if x.labels.get(mode[i], label) == label]
+            return list(map(compiled, fitting))
 
         @functools.cache
         def find(values: Row) -> Iterable[Row]:
             if key in self._complete:
                 return self._complete[key].finder(mode)(values)
-            rows = {row: None for clause in clauses for row in clause(values)}
+            rows = {row: None for ask in clauses(labels_of(values)) for row in ask(values)}
             if not mode:
                 self._complete[key] = Table(rows)
             return rows

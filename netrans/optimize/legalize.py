@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from netrans.acu.kinds import signature
+from netrans.datalog.values import Row
 from netrans.ir.graph import Graph, Node, Port
 from netrans.ir.traversal import without_dead_nodes
 from netrans.matcher.facts import Facts
@@ -32,16 +33,17 @@ def legalize(graph: Graph, rulesets: Sequence[RuleSet], target: str, validate: C
     start = current = _with_output_layers(graph)
     for _ in range(ROUNDS):
         # Most target rules start from an illegal layer, and most graphs have none.
-        rows = targets.ask(targets.ILLEGAL, current, target)
+        facts = Facts(current, signature, target)
+        rows = targets.rows_of(targets.ILLEGAL, facts)
         matches = find_matches(
-            Facts(current, signature, target),
+            facts,
             rulesets,
             lambda rule: rule.syntax.phase == "target",
             [(targets.shipped_predicate(*targets.ILLEGAL), rows)],
         )
         if (rewritten := apply_matches(current, matches, validate)) is None:
             legal = graph if current is start else _without_output_layers(current)
-            return Legalized(legal, [(current.producer(x), what) for x, what in sorted(rows)])
+            return Legalized(legal, _by_layer(current, rows))
         current = without_dead_nodes(rewritten)
     names = ", ".join(sorted({match.rule.name for match in matches}))
     raise NetransError(f"these target rules keep matching what they build: {names}")
@@ -50,8 +52,11 @@ def legalize(graph: Graph, rulesets: Sequence[RuleSet], target: str, validate: C
 def illegal_layers(graph: Graph, target: str) -> list[tuple[Node, str]]:
     """Each layer that the target cannot run, with its kind or form."""
     graph = _with_output_layers(graph)
-    rows = sorted(targets.ask(targets.ILLEGAL, graph, target))
-    return [(graph.producer(tensor), what) for tensor, what in rows]
+    return _by_layer(graph, targets.ask(targets.ILLEGAL, graph, target))
+
+
+def _by_layer(graph: Graph, rows: list[Row]) -> list[tuple[Node, str]]:
+    return [(graph.producer(tensor), what) for tensor, what in sorted(rows)]
 
 
 def check_legal(found: Legalized, target: str) -> None:

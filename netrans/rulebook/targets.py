@@ -29,7 +29,11 @@ class Chip:
 
 def ask(predicate: tuple[str, int], graph: Graph | None = None, target: str = "npu") -> list[Row]:
     """All rows of the shipped predicate of this name and arity."""
-    solver = shipped().solver(Facts(graph or Graph({}), signature, target))
+    return rows_of(predicate, Facts(graph or Graph({}), signature, target))
+
+
+def rows_of(predicate: tuple[str, int], facts: Facts) -> list[Row]:
+    solver = shipped().solver(facts)
     clauses = shipped().program.definitions[shipped_predicate(*predicate)]
     return [row for clause in clauses for row in sorted(solver.solve(clause))]
 

@@ -50,3 +50,21 @@ def masked_attention(net, hidden=-1e9, selects=False):
         given = net.op("Sub", 1.0, net.input(6, 6, name="mask"))
         logits = net.op("AddV2", logits, net.op("Mul", given, hidden))
     net.op("MatMul", net.op("Softmax", logits), x, name="y")
+
+
+def distance(net):
+    """A convolution after a layer that must stay in float16."""
+    x = net.input(1, 8, 8, 3)
+    convolution(net, net.op("SquaredDifference", x, net.op("Tanh", x)), 3, 4, name="y")
+
+
+def small_bound(net):
+    """A minimum, one of whose operands is far smaller than its result."""
+    net.op("Minimum", net.op("Mul", net.op("Abs", net.input(1, 8, 8, 3)), -50.0), 0.01, name="y")
+
+
+def masked_maximum(net):
+    """The largest of some rows, with the least float32 in place of the others."""
+    rows = net.op("Greater", np.float32([[1], [0], [1], [1]]), 0.0)
+    kept = net.op("SelectV2", rows, net.input(4, 8), float(np.finfo("float32").min))
+    net.op("Max", kept, [0], name="y")

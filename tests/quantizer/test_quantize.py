@@ -107,6 +107,25 @@ def test_masked_attention_survives_in_8_bits(converted, normal, hidden, selects)
     assert sqnr(source, report, *(x[20:] for x in inputs)) > 20
 
 
+def test_the_least_float_before_a_maximum_takes_no_range(converted, normal):
+    source, x = converted(networks.masked_maximum), normal(30, 4, 8)
+    assert sqnr(source, netrans.quantize(source, {"x": x[:20]}, mixed=False), x[20:]) > 20
+
+
+def test_a_range_that_excludes_zero(converted, normal):
+    source = converted(lambda net: net.op("ClipByValue", net.op("Sin", net.input(9)), 0.3, 0.8))
+    x = normal(30, 9)
+    assert sqnr(source, netrans.quantize(source, {"x": x[:20]}, mixed=False), x[20:]) > 30
+
+
+@pytest.mark.parametrize(("spread", "reaches_past"), [(0, False), (0.7, True)])
+def test_a_range_leaves_room_only_if_samples_differ_in_size(converted, spread, reaches_past):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 1, (40, 500)) * np.exp(random.normal(0, spread, (40, 1)))
+    report = netrans.quantize(converted(lambda net: net.op("Neg", net.input(500))), {"x": x})
+    assert (report.layers[0].range[1] > 1.2 * x.max()) == reaches_past
+
+
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_trained_ranges_stay_and_the_rest_are_measured(tmp_path, normal, per_channel):
     def entries(path):

@@ -30,6 +30,8 @@ def test_the_readmes_build(toolchain, tmp_path):
         (networks.plain, "vim3", ["second"], {"8 bits", "int16"}),
         (networks.plain, "imx8mp", ["first"], {"8 bits", "int16"}),
         (networks.detector, "imx8mp", [], {"8 bits", "float16"}),
+        (networks.distance, "imx8mp", [], {"8 bits", "float16"}),
+        (networks.small_bound, "imx8mp", [], {"8 bits"}),
     ],
 )
 def test_a_mixed_model_builds(toolchain, tmp_path, design, chip, wide, precisions):

@@ -12,8 +12,8 @@ from scripts.exporting.batches import Setting
 
 pytest.importorskip("tensorflow")
 LAYERS_IN_ONE_EXPORT = 60
-# Lowering never builds the first three for the NPU, and the last is refused.
-NEVER_RESPELT = {"crop_outside", "gather_batched", "l2normalize_many_axes", "wide_integer"}
+NEVER_BUILT = {"crop_outside", "gather_batched", "l2normalize_many_axes"}
+REFUSED = {"empty_tensor", "wide_integer"}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def test_every_form_has_an_example(examples):
     lowered = (Job(read_graph(x.model), x.options).lowered for x in examples)
     shown = {form for layers in lowered for _, form in illegal_layers(layers, "npu")}
     declared = {form for target, form in ask(("fails_on", 2)) if target != "tflite"}
-    assert declared - shown == NEVER_RESPELT
+    assert declared - shown == NEVER_BUILT | REFUSED
 
 
 @pytest.mark.parametrize(
