@@ -19,6 +19,7 @@ PREDICATES = {
     "fused_clamp": 2,
     "inherits_range": 2,
     "keeps_scale": 1,
+    "least_step": 2,
     "linear_layer": 1,
     "mask_constant": 2,
     "mask_input": 2,

@@ -119,6 +119,7 @@ class RangeSearch:
     ) -> None:
         self._groups: list[tuple[Sequence[Tensor], Range, Range | None]] = []
         self._costs: dict[Tensor, _Costs] = {}
+        self._least_steps: dict[Tensor, float] = dict(patterns.rows("least_step"))
         self._rescaled_to: dict[Tensor, list[Tensor]] = {}
         for operand, result in patterns.rows("rescaled_to"):
             self._rescaled_to.setdefault(operand, []).append(result)
@@ -141,8 +142,10 @@ class RangeSearch:
             results = [peaks[y] for x in group for y in self._rescaled_to.get(x, ())]
             if chosen.peak < (least := max(results, default=0) / _LARGEST_RESCALING):
                 chosen = seen = Range(-least, least)
-            entries = Entries(affine(chosen, qtype), fixed_point(seen.peak * _WIDE_HEADROOM))
-            found |= dict.fromkeys(group, entries)
+            step = max(self._least_steps.get(x, 0) for x in group)
+            chosen = Range(chosen.low, max(chosen.high, chosen.low + step * STEPS))
+            wide = fixed_point(max(seen.peak * _WIDE_HEADROOM, step * np.iinfo("int16").max))
+            found |= dict.fromkeys(group, Entries(affine(chosen, qtype), wide))
         return found
 
     def _cheapest(self, group: Sequence[Tensor], seen: Range) -> Range:

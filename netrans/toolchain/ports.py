@@ -16,7 +16,8 @@ _VX_TYPES = {"int8": 2, "uint8": 3, "int16": 4, "uint16": 5, "int32": 6, "uint32
 _VX_TYPES |= {"float32": 10, "float64": 11, "float16": 15, "bool": 17}
 _VX_FIXED_POINT, _VX_AFFINE = 1, 2
 _DECLARATION = re.compile(
-    r"/\* @(\S+):out\d+ \*/([^@]*?)NEW_NORM_TENSOR\(norm_tensor\[(\d+)\], attr, VSI_NN_TYPE_(\w+)"
+    r"/\* @(\S+):out\d+ \*/([^@]*?)"
+    r"NEW_NORM_TENSOR\w*\(norm_tensor\[(\d+)\], attr, VSI_NN_TYPE_(\w+)"
 )
 
 
@@ -95,9 +96,8 @@ def of_project(project: Path) -> Ports:
     def side(name: str) -> Iterator[tuple[str, Buffer]]:
         pattern = rf"graph->{name}.tensors\[(\d+)\] = norm_tensor\[(\d+)\]"
         for place, number in re.findall(pattern, wiring):
-            if number in declared:  # or else the exporter has lost it
-                layer_id, buffer = declared[number]
-                yield layer_id, replace(buffer, place=int(place))
+            layer_id, buffer = declared[number]
+            yield layer_id, replace(buffer, place=int(place))
 
     return Ports(dict(side("input")), dict(side("output")))
 
