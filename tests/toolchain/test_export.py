@@ -72,6 +72,17 @@ def test_the_manifest_links_each_state_to_its_input(session, tmp_path, format):
         assert np.array_equal(np.fromfile(tmp_path / link["first_value"], old["dtype"]), value[0])
 
 
+def test_a_cell_whose_states_are_inputs_has_them_as_ports(session, tmp_path):
+    net = quantized.Builder()
+    x, cell, hidden = (net.input(2, 4, name=name) for name in ("x", "cell", "hidden"))
+    weights = [net.random.normal(size=shape) for shape in ((8, 16), 4, 4, 4, 16)]
+    net.op("LSTMBlockCell", x, cell, hidden, *weights, name="step")
+    model = netrans.convert(net.save(tmp_path), outputs=["step:6"])
+    built = export_layers(session, request_for(model, tmp_path), tmp_path)
+    assert {port.name for port in built.inputs} == {"x", "cell", "hidden"}
+    assert [x.agrees for x in built.checked] == [True]
+
+
 def test_a_wrong_binary_is_not_written_and_its_layer_is_named(session, tmp_path):
     with pytest.raises(netrans.ExportError, match="the export is wrong") as raised:
         export_layers(session, pool_after_pad(), tmp_path / "out")
