@@ -80,7 +80,7 @@ def _converted(subject: Subject, setting: Setting) -> Member | str:
         layers = subject.layers(target)
         if illegal_layers(layers, setting.chip or "tflite"):
             return "warned of"
-        if not layers.inputs:
+        if not (layers.inputs and any(layer.inputs for layer in layers)):
             return "constant"
         if setting.scheme != "float" and not setting.by_vendor:
             layers = _quantized(layers, subject.inputs, setting.scheme)

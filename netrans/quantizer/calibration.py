@@ -109,11 +109,11 @@ def calibrate(
             for tensor, values, gradient in probe.gradients(graph, split.exactly(_FOR_RANGES)):
                 search.add(tensor, values[tensor], gradient)
     assembler = Assembler(graph, patterns, scheme, search.entries(scheme.narrow_qtype), rounder)
-    wrapping = patterns.members("wraps_around") - pins.narrow
+    unsuited = patterns.members("stays_float") - pins.narrow
     cells = [
         tensor for _, tensor in patterns.rows("cell_state") if tensor in dict(graph.inputs).values()
     ]
-    floats = wrapping.union(graph.producer(tensor).name for tensor in (*mixed, *cells))
+    floats = unsuited.union(graph.producer(tensor).name for tensor in (*mixed, *cells))
     return Calibration(assembler, ports, parts, _noises(probe, assembler, limits, split), floats)
 
 

@@ -31,8 +31,8 @@ PREDICATES = {
     "same_range": 2,
     "scale_ceiling": 2,
     "selects_values": 1,
+    "stays_float": 1,
     "weight_blob": 3,
-    "wraps_around": 1,
 }
 """Those that the quantizer asks for, with their arities."""
 
