@@ -21,7 +21,8 @@ def log_mel(x):
 
 CALLS = {
     "frame": (SIGNAL, lambda x: tf.signal.frame(x, 12, 9), {"signalframe": 1}),
-    "frame_to_the_end": (SIGNAL, lambda x: tf.signal.frame(x, 12, 9, True, 2), {"signalframe": 1}),
+    "frame_to_the_end": (SIGNAL, lambda x: tf.signal.frame(x, 12, 9, True), {"signalframe": 1}),
+    "frame_with_a_fill": (SIGNAL, lambda x: tf.signal.frame(x, 12, 9, True, 2), None),
     "frame_of_rows": (IMAGE, lambda x: tf.signal.frame(x, 3, 1, axis=1), {"signalframe": 1}),
     "log_mel": (SIGNAL, log_mel, None),
     "mfcc": (SIGNAL, lambda x: tf.signal.mfccs_from_log_mel_spectrograms(log_mel(x)), None),

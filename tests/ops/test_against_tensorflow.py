@@ -34,8 +34,10 @@ def test_op(op, tmp_path):
         outputs = [port.tensor for port in case.graph.outputs]
         assert [case.graph.type(x) for x in outputs] == list(map(TensorType.of, expected))
         assert not judge.difference(case, evaluate(case.graph, case.feeds, outputs), expected)
+        job = judge.job_for(case, tmp_path / f"{seed}.pb")
         try:
-            layers = judge.job_for(case, tmp_path / f"{seed}.pb").exact_layers(0)
+            # The NPU has no empty outputs, so those are checked before the layers are fitted to it.
+            layers = job.exact_layers(0) if all(x.size for x in expected) else job.lowered
         except Refusal as refusal:
             refused.append(str(refusal))
             continue

@@ -164,11 +164,11 @@ def test_the_targets_forms_are_tidied_but_not_undone():
 
 def test_a_layer_with_no_good_form_gets_a_warning(caplog):
     net = Net()
-    y = net.image_resize(net.input(1, 3, 3, 1), type="bicubic", new_size=(5, 5))
+    y = net.localresponsenormalization(net.input(1, 3, 3, 4), local_size=3)
     kinds(net, y)
     assert not caplog.text
     kinds(net, y, target="tflite")
-    assert "image_resize1: the tflite exporter fails on a bicubic resize" in caplog.text
+    assert "localresponsenormalization1: the tflite exporter has no operator" in caplog.text
 
 
 def test_the_summary_counts_layers_parameters_and_products():

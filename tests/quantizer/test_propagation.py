@@ -53,7 +53,7 @@ def test_a_tensor_that_is_also_read_unrounded_stays_so(tmp_path):
     x = net.op("Tanh", net.input(4, 50), name="plain")
     net.quantized(x, -0.5, 0.5, name="y")
     model, entries = converted(net.save(tmp_path), ("y:0", "plain:0"))
-    assert (model.layer_counts["noop"], len(entries)) == (1, 1)
+    assert (model.layer_counts["maximum"], len(entries)) == (1, 1)
 
 
 def test_a_range_is_not_handed_back_to_a_shared_tensor(tmp_path):
