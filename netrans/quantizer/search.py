@@ -13,6 +13,9 @@ from netrans.quantizer.parameters import Precision
 from netrans.quantizer.precision import Pins, Remedies, widening_order
 from netrans.support.progress import stage
 
+_SCATTER = 1.0  # in dB: how far the SQNR on a few samples strays from its trend
+_STEPS_BACK = 12
+
 
 class Candidate(NamedTuple):
     graph: Graph
@@ -53,4 +56,10 @@ def search(
         too_few, enough = enough, min(max(4, 2 * enough), len(steps))
     if not suffices(enough):
         return candidate(enough)
-    return candidate(bisect_left(range(enough), True, lo=too_few + 1, key=suffices))
+    fewest = bisect_left(range(enough), True, lo=too_few + 1, key=suffices)
+    # The error does not fall with every step, so fewer may do where the curve is flat.
+    for taken in reversed(range(fewest)[-_STEPS_BACK:]):
+        if worst_sqnr(candidate(taken).errors) < min_sqnr - _SCATTER:
+            break
+        fewest = taken if suffices(taken) else fewest
+    return candidate(fewest)

@@ -5,6 +5,7 @@ import pytest
 from netrans.api.job import Job
 from netrans.frontends import read_graph
 from netrans.optimize.legalize import illegal_layers
+from netrans.quantizer.propagation import move_to_ports
 from netrans.rulebook.targets import ask
 from scripts.check_exports import FAULTS, Sweep
 from scripts.exporting import subjects
@@ -22,7 +23,7 @@ def examples():
 
 
 def test_every_form_has_an_example(examples):
-    lowered = (Job(read_graph(x.model), x.options).lowered for x in examples)
+    lowered = (move_to_ports(Job(read_graph(x.model), x.options).lowered) for x in examples)
     shown = {form for layers in lowered for _, form in illegal_layers(layers, "npu")}
     declared = {form for target, form in ask(("fails_on", 2)) if target != "tflite"}
     assert declared - shown == NEVER_BUILT | REFUSED
