@@ -29,6 +29,8 @@ class ModelOptions(TypedDict, total=False):
     """Values for placeholders."""
     signature: str | None
     tags: Sequence[str]
+    keep_state: bool
+    """Let a TFLite op that takes a whole sequence go on from the state of the run before."""
     rules: Sequence[PathLike]
     rulers: Sequence[PathLike]
     disable: Sequence[str]
@@ -48,6 +50,7 @@ class Options:
     fix: Mapping[str, Any] = field(default_factory=dict)
     signature: str | None = None
     tags: tuple[str, ...] = ()
+    keep_state: bool = False
     rules: tuple[Path, ...] = ()
     rulers: tuple[Path, ...] = ()
     disable: tuple[str, ...] = ()

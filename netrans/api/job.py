@@ -52,7 +52,7 @@ class Job:
             return None
         given = self.options
         is_cut = given.inputs or given.outputs or given.before_nms
-        if is_cut or given.fix or given.signature or given.tags:
+        if is_cut or given.fix or given.signature or given.tags or given.keep_state:
             raise NetransError(f"{self.model} is converted already, so it cannot be cut or pinned")
         return files.load(Path(str(self.model)))
 
@@ -71,7 +71,12 @@ class Job:
         if self._is_converted:
             raise NetransError(f"{self.model} is converted already; give its source")
         options = self.options
-        return read_model(self.model, signature=options.signature, tags=options.tags)
+        return read_model(
+            self.model,
+            signature=options.signature,
+            tags=options.tags,
+            keep_state=options.keep_state,
+        )
 
     @cached_property
     @stage("preparing the graph")

@@ -44,8 +44,11 @@ _MODEL_OPTIONS = {
         "--before-nms", is_flag=True, help="End a detector at its decoded boxes and scores."
     ),
     "fix": _repeated("--fix", "fix", "NAME=JSON", "Pin a placeholder: 'is_training:0=false'."),
-    "signature": click.option("--signature", metavar="KEY", help="A SavedModel's signature."),
+    "signature": click.option("--signature", metavar="KEY", help="One of the model's signatures."),
     "tags": _repeated("--tag", "tags", "TAG", "A SavedModel's tag."),
+    "keep_state": click.option(
+        "--keep-state", is_flag=True, help="Carry a TFLite sequence op's state from run to run."
+    ),
     **_RULE_OPTIONS,
     "target": click.option(
         "--target",

@@ -113,6 +113,7 @@ class CutSearch:
 def _command(model: AnyModel | Source, inputs: Iterable[str], options: Options) -> Iterator[str]:
     path = "MODEL" if isinstance(model, Source) or callable(model) else os.fspath(model)
     yield from ("netrans", "convert", path, *["--before-nms"] * options.before_nms)
+    yield from ["--keep-state"] * options.keep_state
     flags: dict[str, Iterable[object]] = {
         "--input": inputs,
         "--output": options.outputs,

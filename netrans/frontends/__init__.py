@@ -27,7 +27,11 @@ _READERS = {
 
 
 def read_model(
-    model: AnyModel, *, signature: str | None = None, tags: Sequence[str] = ()
+    model: AnyModel,
+    *,
+    signature: str | None = None,
+    tags: Sequence[str] = (),
+    keep_state: bool = False,
 ) -> Source:
     """A live model, or a file or folder. That is recognized by content, and none of it is run."""
     if callable(model):
@@ -36,7 +40,7 @@ def read_model(
         return read_live(model)
     path = Path(model)
     try:
-        file = open_model(path, signature, tags)
+        file = open_model(path, signature, tags)._replace(keep_state=keep_state)
         source: Source = import_module(f"{__name__}.{_READERS[file.format]}").read(file)
     except Refusal:
         raise

@@ -30,6 +30,7 @@ class ModelFile(NamedTuple):
     format: Format
     signature: str | None
     tags: Sequence[str]
+    keep_state: bool = False
 
 
 _NO_GRAPH = (

@@ -23,6 +23,7 @@ class StoredModel(Original):
     model: Model
     subgraph: int
     indices: Mapping[Tensor, int]
+    is_reset: bool
     rounds: bool = False
     framework = "LiteRT"
 
@@ -41,7 +42,7 @@ class StoredModel(Original):
                 content = _cut(content, self.subgraph, inputs, outputs)
             feeds = [dict(zip(inputs, step.values(), strict=True)) for step in steps]
             with framework_output():
-                return run(litert.Interpreter(model_content=content), feeds, outputs)
+                return run(litert.Interpreter(model_content=content), feeds, outputs, self.is_reset)
         except (RuntimeError, ValueError) as error:
             gist = " ".join(str(error).split())
             raise NetransError(f"LiteRT cannot run the model: {gist}") from None
@@ -57,7 +58,10 @@ def _litert() -> Any:
 
 
 def run(
-    interpreter: Any, steps: Sequence[Mapping[int, Array]], outputs: Sequence[int]
+    interpreter: Any,
+    steps: Sequence[Mapping[int, Array]],
+    outputs: Sequence[int],
+    reset: bool = False,
 ) -> list[list[Array]]:
     """The outputs of each step. Tensors go by index, and quantized ones take and give reals."""
     for end in interpreter.get_input_details():
@@ -72,6 +76,8 @@ def run(
             interpreter.set_tensor(index, _codes(value, ends[index]))
         interpreter.invoke()
         results.append([_reals(interpreter.get_tensor(index), ends[index]) for index in outputs])
+        if reset:
+            interpreter.reset_all_variables()
     return results
 
 

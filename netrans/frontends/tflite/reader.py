@@ -55,12 +55,14 @@ class _Scope:
 
 
 class Reader:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, keep_state: bool) -> None:
         self.functions: dict[str, Graph] = {}
         self.variables: frozenset[str] = frozenset()
         self.initializer: tuple[str, ...] = ()
         self.has_hybrid_ops = False
         """Whether an op has quantized weights but float activations."""
+        self.is_reset = not keep_state
+        """Whether recurrent ops start each run from zeros."""
         self._model = model
         self._shared_names: list[str] = []
         self._is_quantized = False
@@ -73,6 +75,7 @@ class Reader:
             raise NetransError("its graph has no outputs")
         reached = list(self._reached(index))
         self._is_quantized = any(map(_computes_codes, reached))
+        self.is_reset = self.is_reset and _needs_reset(reached)
         names = (_shared_name(x) for graph in reached for x in graph.operators)
         self._shared_names = list(dict.fromkeys(filter(None, names)))
         for name in self._shared_names:
@@ -158,7 +161,10 @@ class Reader:
         if states or operator.op == "READ_VARIABLE" or (scope.variables and _callees(operator)):
             scope.access(node)
         for index, value in zip(states, node.outputs[len(operator.outputs) :], strict=True):
-            self._write(scope, operator, (scope.tensors[index], value))
+            if self.is_reset and not scope.depth:
+                scope.tensors[index] = value
+            else:
+                self._write(scope, operator, (scope.tensors[index], value))
         if operator.op == "WHILE":  # it hands variables back
             pairs = zip(operator.outputs, inputs, strict=False)
             scope.tensors.update((i, x) for i, x in pairs if infos[i].dtype == "resource")
@@ -271,6 +277,20 @@ def _shared_name(operator: Operator) -> str:
         return ""
     parts = (operator.options.get(option) for option in ("container", "shared_name"))
     return "/".join(filter(None, parts)) or "variable"
+
+
+def _needs_reset(subgraphs: Sequence[Subgraph]) -> bool:
+    """Whether all recurrent ops take whole sequences. An application resets all of them or none.
+
+    TensorFlow writes such an op only for a layer that starts each sequence from zeros.
+    """
+    single_steps = [
+        ops.takes_one_step(operator, subgraph.tensors)
+        for subgraph in subgraphs
+        for operator in subgraph.operators
+        if ops.states(operator, subgraph.tensors)
+    ]
+    return bool(single_steps) and not any(single_steps)
 
 
 def _has_coded_activations(operator: Operator, infos: Sequence[TensorInfo]) -> bool:

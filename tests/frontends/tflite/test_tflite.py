@@ -104,6 +104,30 @@ def test_a_variable_becomes_state(tmp_path):
     np.testing.assert_allclose(model.run(steps)[0], expected(path, *steps), atol=1e-5)
 
 
+def fused_lstm(folder, steps):
+    keras = pytest.importorskip("tf_keras")
+    keras.utils.set_random_seed(0)
+    layer = keras.layers.LSTM(4, return_sequences=True, batch_input_shape=(1, steps, 3))
+    model = keras.Sequential([layer])
+    return model, save(folder, model, (1, steps, 3), model)
+
+
+def test_a_sequence_op_starts_each_run_as_its_keras_layer_does(tmp_path):
+    original, path = fused_lstm(tmp_path, 5)
+    assert not np.allclose(*expected(path, *[np.ones((1, 5, 3), "float32")] * 2), atol=1e-3)
+    model, x = netrans.convert(path), normal(1, 5, 3)
+    assert not model.state and model.layer_counts["lstm"] == 1
+    np.testing.assert_allclose(model.run(x)[0], original(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(("steps", "keep_state"), [(1, False), (5, True)])
+def test_a_streaming_sequence_op_keeps_its_state(tmp_path, steps, keep_state):
+    path, chunks = fused_lstm(tmp_path, steps)[1], normal(3, 1, steps, 3)
+    model = netrans.convert(path, keep_state=keep_state)
+    np.testing.assert_allclose(model.run(chunks)[0], expected(path, *chunks), atol=1e-5)
+    assert netrans.verify(path, model.save(tmp_path / "m")[0], keep_state=keep_state).ok
+
+
 def test_a_refusal_has_the_files_own_op(tmp_path):
     path = save(tmp_path, lambda x: tf.unique(tf.nn.relu(x))[0], (4,))
     with pytest.raises(netrans.Refusal, match="UNIQUE"):

@@ -3,7 +3,7 @@
 from netrans.frontends.tflite.ops import control, layers, plain  # noqa: F401  (they fill the table)
 from netrans.frontends.tflite.ops.codes import MOVING, WITH_WEIGHTS, holds_codes, rounded
 from netrans.frontends.tflite.ops.custom import tensorflow_node
-from netrans.frontends.tflite.ops.recurrent import states
+from netrans.frontends.tflite.ops.recurrent import states, takes_one_step
 from netrans.frontends.tflite.ops.table import TRANSLATIONS, Call
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "holds_codes",
     "rounded",
     "states",
+    "takes_one_step",
     "tensorflow_node",
 ]

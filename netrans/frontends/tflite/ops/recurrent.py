@@ -1,7 +1,7 @@
 """Recurrent ops, unrolled into the cells that rules/lower/recurrent/ finds again.
 
-Their state is in variable tensors, which keep their values between runs. So after its outputs,
-each translation gives the new state.
+Their state is in variable tensors, which keep their values between runs unless the application
+resets them. So after its outputs, each translation gives the new state.
 """
 
 from collections.abc import Callable, Sequence
@@ -41,6 +41,14 @@ def states(operator: Operator, infos: Sequence[TensorInfo]) -> list[int]:
     positions = [x for _, state in _LAYOUTS.get(operator.op, ()) for x in state]
     indices = [operator.inputs[x] for x in positions if x < len(operator.inputs)]
     return indices if all(index >= 0 and infos[index].is_variable for index in indices) else []
+
+
+def takes_one_step(operator: Operator, infos: Sequence[TensorInfo]) -> bool:
+    """Whether a recurrent op takes one step in a run, so that its state must come from the last."""
+    if "SEQUENCE" not in operator.op:
+        return True
+    axis = 0 if operator.options.get("time_major") else 1
+    return infos[operator.inputs[0]].open_shape[axis : axis + 1] == (1,)
 
 
 def _activation(call: Call, x: Value) -> Value:
