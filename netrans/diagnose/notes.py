@@ -1,6 +1,7 @@
 """Notes on a conversion that succeeds, but may not be what the user wants."""
 
 import logging
+import re
 from collections.abc import Collection, Iterable
 
 from netrans.ir.graph import Graph, Node
@@ -23,11 +24,12 @@ def note_nms(graph: Graph) -> None:
 
 def note_unrolled(graph: Graph, chosen: Iterable[Match]) -> None:
     """Names the node that is converted most often, as a loop's copies or with the same weights."""
-    uses: dict[tuple[bool, str], dict[Match, Node]] = {}
+    uses: dict[tuple[bool, str], dict[Match | str, Node]] = {}
     for match in chosen:
-        for node in match.nodes:
+        is_fused = len({*map(_step, match.nodes)} - {""}) > 1
+        for node in () if is_fused else match.nodes:
             if key := _repeated(graph, node):
-                uses.setdefault(key, {})[match] = node
+                uses.setdefault(key, {})[_step(node) or match] = node
     repeated = [
         nodes
         for (in_loop, _), nodes in sorted(uses.items())
@@ -50,8 +52,14 @@ def _is_recurrence(graph: Graph, uses: Collection[Node]) -> bool:
     return len(fed) + 1 >= _FEWEST_STEPS_WITHOUT_A_LOOP
 
 
+def _step(node: Node) -> str:
+    """Which of a loop's steps the node is a copy for, if any; in nested loops, all their steps."""
+    own = node.name.removeprefix(node.sources[0]) if node.sources else ""
+    return steps[0] if (steps := re.match(rf"({STEP}\d+)+", own)) else ""
+
+
 def _repeated(graph: Graph, node: Node) -> tuple[bool, str] | None:
-    if node.sources and node.name.startswith(node.sources[0] + STEP):
+    if _step(node):
         return True, node.sources[0]
     if (op := lookup(node.op)) and op.weighted:
         for tensor in node.inputs:

@@ -18,17 +18,20 @@ class Cost(NamedTuple):
     """The layers that do those multiply-accumulates."""
     layers: int
     """One that joins or cuts counts once for each piece."""
+    permutes: int
+    """A permute moves every element, where a reshape moves none."""
     weight_bytes: int
 
 
 def cost(layers: Iterable[Node], type_of: Callable[[Tensor], TensorType | None]) -> Cost:
-    macs = products = count = weight_bytes = 0
+    macs = products = count = permutes = weight_bytes = 0
     for layer in layers:
         if (kind := lookup(layer.op)) and kind.cost:
             macs += kind.macs(layer, [found for found in map(type_of, layer.inputs) if found])
             products += 1
         if layer.inputs:
             count += max(len(layer.inputs), len(layer.types)) if layer.op in _PIECEWISE else 1
+        permutes += layer.op == "permute"
         for blob in layer.blobs.values():
             weight_bytes += blob.nbytes
-    return Cost(macs, products, count, weight_bytes)
+    return Cost(macs, products, count, permutes, weight_bytes)

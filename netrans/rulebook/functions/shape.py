@@ -45,6 +45,11 @@ def band(shape: Shape, below: int, above: int) -> Any:
     return ((below < 0) | (rows - below <= columns)) & ((above < 0) | (columns <= rows + above))
 
 
+def has_finite_rows(mask: Array) -> bool:
+    """Whether the largest value of each row is finite."""
+    return bool(np.isfinite(mask.max(-1)).all())
+
+
 def eye(rows: int, columns: int, offset: int) -> Array:
     checked_shape([rows, columns], itemsize=1)
     return np.eye(rows, columns, offset, dtype=bool)

@@ -182,7 +182,8 @@ class _Inventor:
         elif is_index:
             value = self._indices(like)
         if value is not None:
-            data = array(value).astype(dtype)
+            with np.errstate(invalid="ignore"):  # an infinity, in a try with integers
+                data = array(value).astype(dtype)
             draft.tensors[name] = Operand.of(data)
             text = f"const({value_text(plain(data))}, dtype: {value_text(dtype)})"
         else:

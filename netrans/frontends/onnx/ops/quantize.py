@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from netrans.frontends import quantized
-from netrans.frontends.builder import Builder, Value, check_table
+from netrans.frontends.builder import Builder, Results, Value, check_table
 from netrans.frontends.onnx.ops.convolution import convolve
 from netrans.frontends.onnx.ops.matrix import gemm, matmul
 from netrans.frontends.onnx.ops.table import TRANSLATIONS, plain_dtype, translates
@@ -83,6 +83,18 @@ def _matmul_integer(
 def _convolve_integer(b: Builder, x: Value, w: Value, *zeros: Value | None, **window: Any) -> Value:
     x_zero, w_zero = (*zeros, None, None)[:2]
     return convolve(b, _centred(x, x_zero, 1), _centred(w, w_zero, 0), **window).cast("int32")
+
+
+@translates("com.microsoft.DynamicQuantizeLSTM")
+def _lstm(b: Builder, x: Value, w: Value, r: Value, *more: Any, **attributes: Any) -> Results:
+    """An LSTM on the weights' real values. ONNX Runtime also rounds its activations as it runs."""
+
+    def real(codes: Value, scale: Value, zero: Value) -> Value:
+        each = [codes.size(0), -1, 1]
+        return quantized.dequantize(codes.moveaxis(1, 2), scale.reshape(each), zero.reshape(each))
+
+    weights = real(w, *more[5:7]), real(r, *more[7:9])
+    return TRANSLATIONS["LSTM"](b, x, *weights, *more[:5], **attributes)
 
 
 def _real(operands: Sequence[Value], axis: int = 1) -> Value:

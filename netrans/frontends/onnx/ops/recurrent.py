@@ -14,6 +14,7 @@ from netrans.support import limits
 Activation: TypeAlias = Callable[[Value], Value]
 State: TypeAlias = list[Value]
 """The output, and an LSTM's cell."""
+Cell: TypeAlias = Callable[[Value, State], State]
 
 _WITH_ALPHA = ("Affine", "Elu", "HardSigmoid", "LeakyRelu", "ScaledTanh", "ThresholdedRelu")
 _WITH_BETA = ("Affine", "HardSigmoid", "ScaledTanh")
@@ -112,11 +113,11 @@ def _recurrence(
 ) -> list[Value]:
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     require(x.size(layout) <= limits.LOOP_STEPS, f"it runs for over {limits.LOOP_STEPS:,} steps")
-    steps, count = x.unstack(layout), len(defaults)
+    count = len(defaults)
     names = activations or [*defaults] * len(backwards)
     functions = _activations(b, names, activation_alpha, activation_beta)
     zeros = b("Fill", [x.size(1 - layout), r.size(2)], x.like(0))
-    if lengths and lengths.value is not None and np.all(lengths.value >= len(steps)):
+    if lengths and lengths.value is not None and np.all(lengths.value >= x.size(layout)):
         lengths = None
     sequences, finals = [], []
     for index, is_backwards in enumerate(backwards):
@@ -131,36 +132,48 @@ def _recurrence(
         initial = [initial_h, initial_c][: 2 if cell is _lstm else 1]
         state = [part.index({layout: index}) if part else zeros for part in initial]
         step = partial(cell, weights, acts, **settings)
-        results, state = _unrolled(b, step, steps, state, lengths, is_backwards)
-        sequences.append(b.stack(results, layout))
+        if lengths:
+            sequence, *state = _ragged(step, x, layout, state, is_backwards, lengths)
+        else:
+            history = _unrolled(step, x.unstack(layout), state, is_backwards)
+            sequence = b.stack([parts[0] for parts in history], layout)
+            state = history[0 if is_backwards else -1]
+        sequences.append(sequence)
         finals.append(state)
     states = (b.stack(parts, layout) for parts in zip(*finals, strict=True))
     return [b.stack(sequences, 1 + layout), *states]
 
 
-def _unrolled(
-    b: Builder,
-    cell: Callable[[Value, State], State],
-    steps: Sequence[Value],
-    state: State,
-    lengths: Value | None,
-    is_backwards: bool,
-) -> tuple[list[Value], State]:
-    """Each step's output, and the last state. Past its length, a sequence gives zeros."""
-    results = list(steps)
+def _unrolled(cell: Cell, steps: Sequence[Value], state: State, is_backwards: bool) -> list[State]:
+    """The state after each step, in the order of time."""
+    b, history = steps[0].b, [state] * len(steps)
     for time in range(len(steps))[:: -1 if is_backwards else 1]:
         b.step = time
-        new = cell(steps[time], state)
-        results[time] = new[0]
-        if lengths:
-            runs = lengths.reshape([-1, 1]) > time
-            results[time] = new[0].where(runs, 0)
-            new = [part.where(runs, old) for part, old in zip(new, state, strict=True)]
-        state = new
+        history[time] = state = cell(steps[time], state)
     b.step = None
-    if lengths:  # ONNX Runtime does not hand on the state of an empty sequence
-        state = [part.where(lengths.reshape([-1, 1]) > 0, 0) for part in state]
-    return results, state
+    return history
+
+
+def _ragged(
+    cell: Cell, x: Value, axis: int, state: State, is_backwards: bool, lengths: Value
+) -> list[Value]:
+    """The outputs, which are 0 past each sequence's length, and then the state at that length.
+
+    Every step runs, so that they still make one layer. An empty sequence ends with a state of 0,
+    as in ONNX Runtime.
+    """
+
+    def turned(y: Value) -> Value:
+        if not is_backwards:
+            return y
+        return x.b("ReverseSequence", y, lengths, seq_dim=axis, batch_dim=1 - axis)
+
+    history = _unrolled(cell, turned(x).unstack(axis), state, is_backwards=False)
+    parts = [x.b.stack(part, axis) for part in zip(*history, strict=True)]
+    counts = lengths.like(np.arange(1, len(history) + 1)).along(axis, 3)
+    bounds = lengths.along(1 - axis, 3)
+    runs, ends = (counts <= bounds).cast(x.dtype), counts.equals(bounds).cast(x.dtype)
+    return [turned(parts[0]) * runs, *(x.b("Sum", part * ends, [axis]) for part in parts)]
 
 
 TRANSLATIONS.update(
