@@ -91,7 +91,8 @@ def _lstm(b: Builder, x: Value, w: Value, r: Value, *more: Any, **attributes: An
 
     def real(codes: Value, scale: Value, zero: Value) -> Value:
         each = [codes.size(0), -1, 1]
-        return quantized.dequantize(codes.moveaxis(1, 2), scale.reshape(each), zero.reshape(each))
+        centred = codes.moveaxis(1, 2).cast(x.dtype) - zero.reshape(each).cast(x.dtype)
+        return centred * scale.reshape(each)
 
     weights = real(w, *more[5:7]), real(r, *more[7:9])
     return TRANSLATIONS["LSTM"](b, x, *weights, *more[:5], **attributes)
