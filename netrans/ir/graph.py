@@ -129,6 +129,16 @@ class Graph:
             return TensorType.of(node.blobs[port])
         return node.types[int(port)] if int(port) < len(node.types) else None
 
+    @cached_property
+    def types(self) -> Mapping[Tensor, TensorType | None]:
+        """Those of all tensors, and of the blobs of layers. Only for a graph that is finished."""
+        types = {
+            x: known for node in self for x, known in zip(node.outputs, node.types, strict=True)
+        }
+        for node in (x for x in self if x.blobs and x.op not in CONSTANT_BLOB):
+            types.update((f"{node.name}:{k}", TensorType.of(x)) for k, x in node.blobs.items())
+        return types
+
     def constant(self, tensor: Tensor) -> Array | None:
         """The value of a constant or a blob. Shared, and perhaps a view of a file: do not write."""
         name, _, port = tensor.rpartition(":")

@@ -75,9 +75,12 @@ class _Property:
         if 0 in mode:
             columns = picker(mode)
             return lambda key: [row for row in row_of(key[0]) if columns(row) == key]
-        tensors = [x for node in self._graph for x in node.outputs]
-        tensors += [tensor for _, _, tensor in _blobs(self._graph)]
-        return Table(row for tensor in tensors for row in row_of(tensor)).finder(mode)
+        return self._table.finder(mode)
+
+    @functools.cached_property
+    def _table(self) -> Table:
+        found = ((x, self._columns(self._graph, x)) for x in self._graph.types)
+        return Table([(tensor, *columns) for tensor, columns in found if columns is not None])
 
     def _compute(self, tensor: Tensor) -> list[Row]:
         columns = self._columns(self._graph, tensor)
@@ -91,7 +94,7 @@ def _blobs(graph: Graph) -> Iterator[Row]:
 
 
 def _typed(column: Callable[[Any], Any]) -> Callable[[Graph, Tensor], Row | None]:
-    return lambda graph, tensor: (column(type_),) if (type_ := graph.type(tensor)) else None
+    return lambda graph, tensor: (column(type_),) if (type_ := graph.types.get(tensor)) else None
 
 
 def _scalar(graph: Graph, tensor: Tensor) -> Row | None:
@@ -144,7 +147,9 @@ def _value(graph: Graph, tensor: Tensor | None) -> Any:
 
 def _described(graph: Graph, subject: Any) -> Any:
     """A tensor's type, or an array or a new layer's output as it is."""
-    return graph.type(subject) if isinstance(subject, str) else subject
+    if not isinstance(subject, str):
+        return subject
+    return graph.types.get(subject) or graph.type(subject)
 
 
 GRAPH_FUNCTIONS: dict[str, Callable[..., Any]] = {

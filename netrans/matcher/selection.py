@@ -104,6 +104,8 @@ class _Selector(Generic[R]):
         """Only an inversion, a match that reads something later than an output, can lead back."""
         first_output = min(map(self._place, match.outputs))
         floor = min(first_output, self._lowest_inversion)
+        if max(map(self._place, replacement.inputs), default=floor) < floor:
+            return
         reached = post_order(
             replacement.inputs, lambda x: self._sources(x) if self._place(x) >= floor else ()
         )

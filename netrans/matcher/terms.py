@@ -1,6 +1,7 @@
 """The relation behind a term: the nodes of one op, with their edges and attributes as columns."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from netrans.datalog.goals import Mode, Ports, Term
@@ -80,16 +81,25 @@ class TermRelation:
         return UNIQUE if mode[0] < self._term.outputs.columns else FEW
 
     def finder(self, mode: Mode) -> Finder:
-        if not mode or mode[0] != 0 or self._term.outputs.spread == 0:
-            return Table(row for node in self._nodes for row in self._rows(node)).finder(mode)
-        # Most lookups go from a tensor to its producer, so other nodes' rows are never made.
-        producers, columns = self._index.producers(self._term.op), picker(mode)
+        """Rows are made only for the nodes that a key can mean, which are few."""
+        term, index = self._term, self._index
+        ports = term.outputs.columns + term.inputs.columns
+        if mode and mode[0] == 0 and term.outputs.spread != 0:
+            producers, columns = index.producers(term.op), picker(mode)
 
-        def find(key: Row) -> Iterable[Row]:
-            node = producers.get(key[0])
-            return [row for row in self._rows(node) if columns(row) == key] if node else ()
+            def by_result(key: Row) -> Iterable[Row]:
+                node = producers.get(key[0])
+                return [row for row in self._rows(node) if columns(row) == key] if node else ()
 
-        return find
+            return by_result
+        if term.op == ANY_OP and OP in term.attrs and ports + term.attrs.index(OP) in mode:
+            of_op = cache(lambda op: self._among(index.nodes(op), mode))
+            at = mode.index(ports + term.attrs.index(OP))
+            return lambda key: of_op(key[at])(key)
+        return self._among(self._nodes, mode)
+
+    def _among(self, nodes: Iterable[Node], mode: Mode) -> Finder:
+        return Table([row for node in nodes for row in self._rows(node)]).finder(mode)
 
     def _rows(self, node: Node) -> list[Row]:
         if (rows := self._known.get(node)) is None:

@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from netrans.acu.fragment import Fragment
-from netrans.ir.graph import Array, Graph, Node, Tensor
+from netrans.ir.graph import Array, Node, Tensor
+from netrans.matcher.facts import Facts
 from netrans.matcher.match import Match
 from netrans.matcher.selection import Rejected
 from netrans.rulebook import targets
@@ -19,8 +20,8 @@ _SHIFT_PORTS = {"add": (0, 1), "subtract": (0, 1), "a_times_b_plus_c": (2,)}
 
 
 class PrecisionGuard:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, facts: Facts) -> None:
+        self._facts, self._graph = facts, facts.graph
 
     def check(self, match: Match, fragment: Fragment) -> None:
         """Raises Rejected if the fragment rounds differently, where that could be seen."""
@@ -38,7 +39,7 @@ class PrecisionGuard:
 
     @cached_property
     def _sensitive(self) -> set[Tensor]:
-        return {tensor for (tensor,) in targets.ask(("sensitive", 1), self._graph)}
+        return {tensor for (tensor,) in targets.rows_of(("sensitive", 1), self._facts)}
 
 
 def _roundings(layers: Iterable[Node]) -> list[tuple[str, int]]:

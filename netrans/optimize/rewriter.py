@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from netrans.acu.fragment import Fragment
 from netrans.acu.kinds import signature
-from netrans.ir.graph import Attrs, Graph, Node
+from netrans.ir.graph import Attrs, Graph, Node, Tensor
 from netrans.matcher.facts import Facts
 from netrans.matcher.match import Match, find_matches
 from netrans.matcher.rules import CompiledRule, RuleSet
@@ -42,12 +42,19 @@ def optimize(
                 graph = min(graph, cleanup.improve(cse(tuned), 1), key=lambda x: cycles(x, target))
         legal = legalize(graph, rulesets, target, validate)
         if level and legal.graph is not graph:
-            cleaned = cleanup.improve(cse(legal.graph), 1)
+            cleaned = cse(legal.graph)
+            if _rearranging(cleaned) != _rearranging(graph):
+                cleaned = cleanup.improve(cleaned, 1)
             if cost(cleaned, cleaned.type) < cost(legal.graph, legal.graph.type):
                 # With no reshape between them, two layers may make a form that the target fails on.
                 legal = legalize(cleaned, rulesets, target, validate)
         check_legal(legal, target)
     return legal.graph
+
+
+def _rearranging(graph: Graph) -> set[tuple[Tensor, ...]]:
+    """Each reshape and permute, with what it reads."""
+    return {(*layer.outputs, *layer.inputs) for layer in graph if layer.op in REARRANGING}
 
 
 def _only_rearranging(validate: Check) -> Check:
@@ -79,7 +86,7 @@ class _Rewriter:
         while moved := apply_matches(
             graph,
             [x for x in matches if len(x.nodes) == 1],
-            Savings(graph, self.validate).take_if_rearranged,
+            Savings(self._facts(graph), self.validate).take_if_rearranged,
         ):
             candidate, matches = self._fixed_point(cse(moved), level)
             if cost(candidate, candidate.type) >= cost(graph, graph.type):
@@ -102,7 +109,9 @@ class _Rewriter:
         return graph, []
 
     def _cheaper(self, graph: Graph, matches: list[Match]) -> Graph | None:
-        found = apply_matches(graph, matches, Savings(graph, self.validate).take_if_cheaper)
+        found = apply_matches(
+            graph, matches, Savings(self._facts(graph), self.validate).take_if_cheaper
+        )
         return found if found and cost(found, found.type) < cost(graph, graph.type) else None
 
     def _matches(self, graph: Graph, level: int, deferred: bool) -> list[Match]:

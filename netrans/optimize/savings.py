@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Iterable
 
 from netrans.acu.fragment import Fragment
-from netrans.ir.graph import Graph, Node
+from netrans.ir.graph import Node
+from netrans.matcher.facts import Facts
 from netrans.matcher.match import Match
 from netrans.matcher.selection import Rejected
 from netrans.optimize.cost import REARRANGING, Cost, cost
@@ -16,10 +17,10 @@ Check = Callable[[Match, Fragment], None]
 class Savings:
     """The profitability check. It must see matches as selection does, from the outputs back."""
 
-    def __init__(self, graph: Graph, validate: Check) -> None:
+    def __init__(self, facts: Facts, validate: Check) -> None:
         self._validate = validate
-        self._graph = graph
-        self._precision = PrecisionGuard(graph)
+        self._graph = graph = facts.graph
+        self._precision = PrecisionGuard(facts)
         self._still_read = {port.tensor for port in graph.outputs}
         self._gone: set[Node] = set()
 

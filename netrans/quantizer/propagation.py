@@ -5,23 +5,16 @@ as any integer runtime must round it.
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from netrans.acu.rounding import code_range, snap
 from netrans.ir.graph import Graph, Node, Port, Quantization, Tensor
+from netrans.quantizer.patterns import Patterns, is_float
 
 logger = logging.getLogger(__name__)
-
-_SELECTING = frozenset({
-    "batch2space", "concat", "depth2space", "expand_broadcast", "gather", "gathernd", "maximum",
-    "minimum", "noop", "permute", "reducemax", "reducemin", "relu", "reshape", "reverse", "slice",
-    "space2batch", "space2depth", "split", "squeeze", "stack", "stridedslice", "tile", "unstack",
-    "upsampling",
-})  # fmt: skip
-_CLAMPING = ("relun", "clipbyvalue")
 
 
 def move_to_ports(graph: Graph) -> Graph:
@@ -58,13 +51,13 @@ def with_coded_inputs(graph: Graph, codings: Sequence[Quantization]) -> Graph:
     """Make inputs take the uint8 codes with these parameters, if the model is quantized at all."""
     if not codings:
         return graph
-    if not _is_quantized(graph):
+    if not graph.is_quantized:
         logger.warning("the model is not quantized, so the means and deviations are not used")
         return graph
     layers = dict(graph.nodes)
     for port, parameters in zip(graph.own_inputs, codings, strict=True):
         layer = graph.producer(port.tensor)
-        if not _is_float(graph, port.tensor):
+        if not is_float(graph, port.tensor):
             continue
         own = layer.quantization.get("0", parameters)
         if own.zero_point != parameters.zero_point or not np.allclose(
@@ -81,11 +74,13 @@ def with_coded_inputs(graph: Graph, codings: Sequence[Quantization]) -> Graph:
 
 def propagate(graph: Graph) -> Graph:
     """Add the entries that the exporters need and that follow from the others."""
-    if not _is_quantized(graph):
+    if not graph.is_quantized:
         return graph
+    patterns = Patterns(graph)
+    selecting = patterns.members("selects_values")
     graph = replace(graph, nodes={layer.name: replace(layer) for layer in graph})
-    _propagate_forward(graph)
-    _propagate_backward(graph)
+    _propagate_forward(graph, selecting)
+    _propagate_backward(graph, selecting | patterns.members("clamps_values"))
     for layer in graph:
         _round_bias(graph, layer)
     if any(parameters.channel_dim is not None for _, parameters in _entries(graph)):
@@ -105,30 +100,36 @@ def _absorb(layer: Node, port: str, parameters: Quantization, absorbed: Node) ->
     )
 
 
-def _propagate_forward(graph: Graph) -> None:
-    """A layer that only picks values has the quantization of its inputs."""
-    for layer in filter(_selects, graph):
-        found = {graph.quantization(tensor) for tensor in _data_inputs(graph, layer)}
-        if len(found) == 1 and (parameters := found.pop()) and parameters.channel_dim is None:
-            for tensor in layer.outputs:
+def _propagate_forward(graph: Graph, selecting: Collection[str]) -> None:
+    """A layer that only picks values has its inputs' quantization, as have constants that fit."""
+    private = _private_tensors(graph)
+    for layer in (x for x in graph if x.name in selecting):
+        inputs = _data_inputs(graph, layer)
+        bare = {
+            tensor: value
+            for tensor in private.intersection(inputs)
+            if (value := graph.constant(tensor)) is not None and not graph.quantization(tensor)
+        }
+        parameters = _shared(graph, set(inputs).difference(bare))
+        if parameters and all(np.array_equal(snap(x, parameters), x) for x in bare.values()):
+            for tensor in (*bare, *layer.outputs):
                 _offer(graph, tensor, parameters)
 
 
-def _propagate_backward(graph: Graph) -> None:
+def _propagate_backward(graph: Graph, commuting: Collection[str]) -> None:
     """Rounding commutes with picking and clamping, so it may as well come before them too."""
     private = _private_tensors(graph)
     for layer in reversed(list(graph)):
-        found = set(map(graph.quantization, layer.outputs))
-        commutes = _selects(layer) or layer.op in _CLAMPING
-        if (
-            commutes
-            and len(found) == 1
-            and (parameters := found.pop())
-            and parameters.channel_dim is None
-        ):
+        if layer.name in commuting and (parameters := _shared(graph, layer.outputs)):
             for tensor in private.intersection(_data_inputs(graph, layer)):
                 if _offer(graph, tensor, parameters):
                     _forget_source_tensor(graph.producer(tensor), tensor)
+
+
+def _shared(graph: Graph, tensors: Iterable[Tensor]) -> Quantization | None:
+    """The one range that these tensors all have, if there is one."""
+    first, *others = {*map(graph.quantization, tensors)} or {None}
+    return first if first and not others and first.channel_dim is None else None
 
 
 def _offer(graph: Graph, tensor: Tensor, parameters: Quantization) -> bool:
@@ -174,13 +175,6 @@ def _make_signed(graph: Graph) -> None:
             layer.quantization = {**layer.quantization, tensor.rpartition(":")[2]: signed}
 
 
-def _selects(layer: Node) -> bool:
-    """Whether each result is one of the input values, or zero, chosen by position or order."""
-    if layer.op in ("pooling", "pool1d", "pool3d", "image_resize"):
-        return layer.attrs["type"] in ("MAX", "nearest")
-    return layer.op in _SELECTING or (layer.op == "pad" and not layer.attrs["padding_const"])
-
-
 def _private_tensors(graph: Graph) -> set[Tensor]:
     """Those that one layer reads, and no user."""
     read_once = {tensor for tensor, readers in graph.readers.items() if len(readers) == 1}
@@ -188,19 +182,10 @@ def _private_tensors(graph: Graph) -> set[Tensor]:
 
 
 def _data_inputs(graph: Graph, layer: Node) -> list[Tensor]:
-    return [tensor for tensor in layer.inputs if _is_float(graph, tensor)]
+    return [tensor for tensor in layer.inputs if is_float(graph, tensor)]
 
 
 def _entries(graph: Graph) -> Iterator[tuple[Tensor, Quantization]]:
     for layer in graph:
         for port, parameters in layer.quantization.items():
             yield f"{layer.name}:{port}", parameters
-
-
-def _is_quantized(graph: Graph) -> bool:
-    return any(layer.quantization for layer in graph)
-
-
-def _is_float(graph: Graph, tensor: Tensor) -> bool:
-    found = graph.type(tensor)
-    return found is not None and found.dtype.startswith("float")

@@ -227,6 +227,7 @@ def _deconvolution(name: str, dims: int, **parameters: Parameter) -> Kind:
         blob_shapes=lambda layer: weight_and_bias(
             layer, (*_kernel(layer), layer["weights"], layer.shape[-1])
         ),
+        channel_axis=-2,
         derived=(*kernel_parameters(dims), "weights", "bias"),
         derive=derive,
         ignored=_IGNORED,

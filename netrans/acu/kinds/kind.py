@@ -115,6 +115,8 @@ class Kind(NamedTuple):
     blobs: tuple[str, ...] = ()
     blob_shapes: Callable[[Layer], Mapping[str, Shape]] = _nothing
     """The blobs that this layer needs."""
+    channel_axis: int = -1
+    """The axis of its weight along which the output channels lie."""
     derived: tuple[str, ...] = ()
     """The parameters that follow from the blobs and the inputs."""
     derive: Callable[[Layer], Attrs] = _nothing

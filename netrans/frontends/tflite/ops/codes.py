@@ -22,8 +22,9 @@ MOVING = frozenset({
 """Ops whose results need no rounding, as they only copy codes."""
 
 RANGE_BLIND = MOVING | {
-    "AVERAGE_POOL_2D", "MAXIMUM", "MINIMUM", "PACK", "PADV2", "RESIZE_BILINEAR", "SELECT",
-    "SELECT_V2", "SPLIT", "SPLIT_V",
+    "AVERAGE_POOL_2D", "DYNAMIC_UPDATE_SLICE", "FILL", "MATRIX_DIAG", "MATRIX_SET_DIAG", "MAXIMUM",
+    "MINIMUM", "ONE_HOT", "PACK", "PADV2", "RESIZE_BILINEAR", "SELECT", "SELECT_V2", "SPLIT",
+    "SPLIT_V", "TOPK_V2",
 }  # fmt: skip
 """Ops that take their inputs' codes to have the range of their result, even if they do not."""
 
