@@ -18,9 +18,13 @@ log = logging.getLogger(__name__)
 
 def with_float16(graph: Graph) -> Graph:
     """The entries that a float layer cannot use are set aside, for `netrans quantize`."""
-    if not graph.is_quantized or not (floats := _float_layers(graph)):
+    if not graph.is_quantized:
         return graph
-    if names := [layer.name for layer in graph if layer.name in floats and layer.inputs]:
+    patterns = Patterns(graph)
+    lacking = _without_ranges(graph, patterns)
+    if not (floats := lacking | patterns.members("stays_float")):
+        return graph
+    if names := [layer.name for layer in graph if layer.name in lacking and layer.inputs]:
         log.warning(
             "the model is only partly quantized, so these layers run in float16: %s. "
             "`netrans quantize` finds their ranges",
@@ -94,15 +98,14 @@ def converter(graph: Graph, tensor: Tensor, entry: Quantization | None) -> Node:
     return Node(name, "dtype_converter", (tensor,), {}, types, {}, entries, sources=sources)
 
 
-def _float_layers(graph: Graph) -> set[str]:
-    """Those that lack the range of an operand, a result or a weight."""
+def _without_ranges(graph: Graph, patterns: Patterns) -> set[str]:
+    """The layers that lack the range of an operand, a result or a weight."""
     lacking = {
         layer.name
         for layer in graph
         for tensor in (*layer.inputs, *layer.outputs)
         if is_float(graph, tensor) and graph.quantization(tensor) is None
     }
-    patterns = Patterns(graph)
     for name, blob, _ in (*patterns.rows("weight_blob"), *patterns.rows("bias_blob")):
         if blob in graph.nodes[name].blobs and blob not in graph.nodes[name].quantization:
             lacking.add(name)

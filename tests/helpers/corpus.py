@@ -10,7 +10,15 @@ import numpy as np
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "corpus"
 OWN = Path(__file__).parents[1] / "corpus"
-MODEL_FILES = ("model.pb", "model.pbtxt", "saved_model", "model.keras", "model.h5")
+MODEL_FILES = (
+    "model.pb",
+    "model.pbtxt",
+    "saved_model",
+    "model.keras",
+    "model.h5",
+    "model.tflite",
+    "model.onnx",
+)
 
 
 class Case:

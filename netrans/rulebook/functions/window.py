@@ -161,3 +161,16 @@ def _parameters(shape: Shape, kernel: Shape, window: Window) -> dict[str, Any]:
 
 def _per_axis(name: str, values: Shape) -> dict[str, Any]:
     return {name + suffix: x for suffix, x in zip(_SUFFIXES[len(values)], values, strict=True)}
+
+
+def some_taps(kernel: Array, axis: int, start: int, stop: int) -> Array:
+    return kernel.take(range(start, stop), axis)
+
+
+def block_diagonal(kernel: Array, channels: int) -> Array:
+    """A kernel of [..., C / groups, O] as one of [..., C, O], with zeros between the groups."""
+    *window, run, outputs = kernel.shape
+    groups = channels // run
+    checked_shape([*window, channels, outputs], kernel.itemsize)
+    is_own = np.eye(groups, dtype=kernel.dtype).repeat(run, 0).repeat(outputs // groups, 1)
+    return np.tile(kernel, (groups, 1)) * is_own
