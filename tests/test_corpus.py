@@ -27,3 +27,10 @@ def test_a_case_gives_tensorflows_numbers_with_the_expected_layers(folder, tmp_p
 @pytest.mark.parametrize("folder", shared_folders() or [None], ids=lambda x: x and x.name)
 def test_so_does_the_rest_of_the_corpus(shared, folder, tmp_path):
     check(folder, tmp_path)
+
+
+def test_so_do_the_tflite_and_onnx_files(shared, tmp_path):
+    folders = [spec.parent for spec in (shared / "formats").glob("*/case.json")]
+    assert folders
+    for folder in folders:
+        check(folder, tmp_path)

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from netrans.acu.fragment import Fragment, is_local
 from netrans.acu.kinds import LayerError, lookup, make_layer
-from netrans.ir.graph import Graph, Node, Port, Tensor
+from netrans.ir.counterpart import Counterpart
+from netrans.ir.graph import Graph, Node, Port, Tensor, node_name
 from netrans.matcher.match import LEAF_OPS, Match
 from netrans.matcher.selection import Selection
 from netrans.support.errors import Blocker, Refusal
@@ -125,12 +126,23 @@ class _Assembler:
                 computes=tuple(old and self._original(old) for old in olds),
             )
             local.update(zip(unnamed.outputs, layer.outputs, strict=True))
+            if layer.op == "permute" and is_local(unnamed.inputs[0]) and not layer.quantization:
+                self._hand_back_counterpart(layer)
         self._renamed.update((old, renamed(new)) for old, new in provided.items())
         for message in fragment.messages:
             self._messages.setdefault(message, []).append(_sources(match.nodes[:1])[0])
 
-    def _original(self, tensor: Tensor) -> Tensor | None:
-        """The tensor of the TensorFlow graph that this one equals."""
+    def _hand_back_counterpart(self, permute: Node) -> None:
+        """The permute will cancel, and then only what it read can be compared with the source."""
+        (tensor,), (theirs,) = permute.inputs, permute.computes
+        layer = self._layers[node_name(tensor)]
+        if theirs:
+            moved = str(Counterpart.of(theirs).before(permute.attrs["perm"]))
+            pairs = zip(layer.outputs, layer.computes, strict=True)
+            layer.computes = tuple(known or (moved if x == tensor else None) for x, known in pairs)
+
+    def _original(self, tensor: Tensor) -> str | None:
+        """What this tensor equals in the TensorFlow graph."""
         node = self._graph.producer(tensor)
         return node.computes[node.outputs.index(tensor)] if node.computes else tensor
 

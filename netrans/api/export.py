@@ -16,6 +16,7 @@ from netrans.api.model import feeds_for
 from netrans.check.compare import Comparison
 from netrans.check.precision import first_overflow
 from netrans.check.samples import model_samples
+from netrans.ir.counterpart import Counterpart
 from netrans.ir.graph import Graph, Node
 from netrans.ir.source import Feeds
 from netrans.ir.traversal import downstream
@@ -191,7 +192,7 @@ def _cut_before(graph: Graph, layers: Sequence[Node]) -> str:
             seen.add(tensor)
             original = dict(zip(layer.outputs, layer.computes, strict=False)).get(tensor)
             if original and tensor not in left_out:
-                names.append(original)
+                names.append(Counterpart.of(original).tensor)
             else:
                 pending += reversed(layer.inputs)
     return shlex.join(word for name in names for word in ("--output", name))

@@ -18,7 +18,7 @@ from netrans.ir.graph import Graph, Quantization
 from netrans.ir.source import Source
 from netrans.lower.lowering import Lowering, cut_of, lower
 from netrans.matcher.rules import RuleSet
-from netrans.optimize.rewriter import optimize
+from netrans.optimize.rewriter import improve, optimize
 from netrans.options import AnyModel, ModelOptions, Options
 from netrans.prepare import prepare
 from netrans.quantizer.partial import with_float16
@@ -120,7 +120,10 @@ class Job:
     @stage("optimizing")
     def exact_layers(self, level: int = 1, input_codes: Sequence[Quantization] = ()) -> Graph:
         """The same, before what a quantized model leaves in float is rounded to float16."""
-        start, target = move_to_ports(self.lowered), self.options.narrowest_target
-        graph = optimize(start, self.rulesets, level, target, self.validator.check)
+        graph, target = self.lowered, self.options.narrowest_target
+        if level and {"quantization", "permute"} <= {layer.op for layer in graph}:
+            # A permute can pass a rounding only while that is a layer, and not an entry on a port.
+            graph = improve(graph, self.rulesets, target, self.validator.check)
+        graph = optimize(move_to_ports(graph), self.rulesets, level, target, self.validator.check)
         graph = with_first_values(graph, self.lowering.graph.state)
         return propagate(with_coded_inputs(graph, input_codes))

@@ -10,21 +10,22 @@ import numpy as np
 from netrans.acu.runtime import run_layer
 from netrans.check.compare import Tolerance, compare_all
 from netrans.check.report import LayerMismatch
+from netrans.ir.counterpart import Counterpart
 from netrans.ir.graph import Array, Graph, Node, Tensor, node_name
 from netrans.ir.interpreter import execute
 from netrans.ir.source import Feeds
 from netrans.ir.traversal import upstream
 
 
-def counterparts(layers: Graph, prepared: Graph) -> dict[Tensor, Tensor]:
+def counterparts(layers: Graph, prepared: Graph) -> dict[Tensor, Counterpart]:
     """For each tensor of a layer that equals one of the prepared graph, that one; as they run."""
     inputs, outputs = ([port.tensor for port in ports] for ports in (layers.inputs, layers.outputs))
     return {
         own: theirs
         for layer in upstream(layers, outputs, inputs)
-        for own, theirs in zip(layer.outputs, layer.computes, strict=False)
-        if theirs and node_name(theirs) in prepared.nodes
-        if theirs in prepared.producer(theirs).outputs
+        for own, text in zip(layer.outputs, layer.computes, strict=False)
+        if text and node_name((theirs := Counterpart.of(text)).tensor) in prepared.nodes
+        if theirs.tensor in prepared.producer(theirs.tensor).outputs
     }
 
 

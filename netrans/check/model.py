@@ -14,6 +14,7 @@ from netrans.check.layers import counterparts, mismatches, padded
 from netrans.check.reference import Reference
 from netrans.check.report import Simulation, Verification
 from netrans.check.samples import model_samples
+from netrans.ir.counterpart import Counterpart
 from netrans.ir.graph import Array, Graph, Node, Tensor
 from netrans.ir.source import Feeds
 from netrans.ops.levels import ends_quantizing
@@ -126,9 +127,10 @@ class Verifier:
         if self._is_calibrated and found.ok:  # a layer's loss may never reach the outputs
             return found
         pairs = counterparts(self._layers, self._prepared)
-        tolerances = {own: self._tolerance(own, theirs) for own, theirs in pairs.items()}
+        tolerances = {own: self._tolerance(own, x.tensor) for own, x in pairs.items()}
         try:
-            inner = reference.tensors(unrounded, list(pairs.values()))
+            values = reference.tensors(unrounded, [x.tensor for x in pairs.values()])
+            inner = map(Counterpart.arranged, pairs.values(), values)
             differing = mismatches(self._layers, feeds, tolerances, inner)
         except NetransError as error:
             return replace(found, untested=(*untested, f"the layers one by one: {error}"))

@@ -151,6 +151,10 @@ class Value:
         """None unless it is a constant."""
         return self.b.expansion.value(self.handle)
 
+    def operands(self, op: str) -> list["Value"]:
+        """Those from which this op made the tensor; none if something else made it."""
+        return list(map(self.b.given, self.b.expansion.operands(self.handle, op)))
+
     def size(self, axis: int) -> int:
         size = self.sizes[self.axis(axis)]
         require(size >= 0, "it cannot take a tensor whose length depends on data")

@@ -4,6 +4,8 @@ The scale and the zero point must broadcast against the tensor. Where `dequantiz
 `quantize`, rules/lower/quantize.dl makes an entry of the .quantize file out of the pair.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from netrans.frontends.builder import Value
@@ -27,6 +29,21 @@ def dequantize(codes: Value, scale: Value, zero_point: Value) -> Value:
         return (codes.cast(real) - zero_point.cast(real)) * scale
     values = ((stored.astype("float32") - zero) * step).astype(real, copy=False)
     return codes.b.constant(values, real, quantization(stored, step, zero))
+
+
+def range_of(codes: Value) -> tuple[Value, Value] | None:
+    """The scale and the zero point, if `quantize` made these codes with one constant of each."""
+    with suppress(ValueError):  # another op is in the place of one of these
+        (clipped,) = codes.operands("Cast")
+        shifted, _, _ = clipped.operands("ClipByValue")
+        rounded, zero_point = shifted.operands("AddV2")
+        (steps,) = rounded.operands("Rint")
+        _, scale = steps.operands("RealDiv")
+        step, zero = scale.value, zero_point.value
+        if step is not None and zero is not None and step.shape == zero.shape == ():
+            is_byte = codes.dtype in _BYTES and zero == zero.astype(codes.dtype)
+            return (scale, zero_point.cast(codes.dtype)) if is_byte and 0 < step < np.inf else None
+    return None
 
 
 def quantization(codes: Array, scale: Array, zero_point: Array) -> Quantization | None:

@@ -30,6 +30,9 @@ class Expansion(Protocol):
     def value(self, handle: Handle) -> Array | None:
         """None unless it is a constant."""
 
+    def operands(self, handle: Handle, op: str) -> Sequence[Handle]:
+        """Those of the node that gives this tensor; none unless that node is of this op."""
+
 
 @dataclass(slots=True, eq=False)
 class ForeignNode(Node):

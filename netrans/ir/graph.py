@@ -64,8 +64,8 @@ class Node:
     """The nodes of the user's model that this one stands for; empty if that is just `name`."""
     rules: tuple[str, ...] = ()
     """The rules that made this layer, oldest first."""
-    computes: tuple[Tensor | None, ...] = ()
-    """Per output of a layer, the tensor of the prepared TensorFlow graph that it equals, if any."""
+    computes: tuple[str | None, ...] = ()
+    """Per output of a layer, the text of its `Counterpart` in the prepared graph, if it has one."""
     problem: str = ""
     """Why preparation could not make sense of this node."""
     stated_shapes: tuple[Shape | None, ...] = ()

@@ -52,6 +52,12 @@ def optimize(
     return legal.graph
 
 
+def improve(graph: Graph, rulesets: Sequence[RuleSet], target: str, validate: Check) -> Graph:
+    """Only the first of those steps, at level 1."""
+    with rare_collection():
+        return _Rewriter(rulesets, target, validate).improve(cse(graph), 1)
+
+
 def _rearranging(graph: Graph) -> set[tuple[Tensor, ...]]:
     """Each reshape and permute, with what it reads."""
     return {(*layer.outputs, *layer.inputs) for layer in graph if layer.op in REARRANGING}

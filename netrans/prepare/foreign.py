@@ -80,3 +80,7 @@ class _Expansion:
     def value(self, handle: Value) -> Array | None:
         self.type(handle)
         return self.builder.values.get(handle) if isinstance(handle, str) else None
+
+    def operands(self, handle: Value, op: str) -> Sequence[Value]:
+        node = self.builder.producer(handle) if isinstance(handle, str) else None
+        return node.inputs if node and node.op == op else ()

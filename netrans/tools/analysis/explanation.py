@@ -14,6 +14,7 @@ from netrans.diagnose.blockers import user_name
 from netrans.diagnose.failures import FailedLiteral, Wording, spelt
 from netrans.diagnose.near_miss import NearMiss
 from netrans.diagnose.nearest import Nearest
+from netrans.ir.counterpart import source_tensors
 from netrans.ir.graph import Graph, Node
 from netrans.matcher.match import LEAF_OPS, Match
 from netrans.matcher.rules import CompiledRule
@@ -180,7 +181,7 @@ def _outcome(job: Job, node: Node) -> Iterator[str]:
 def _layers_of(graph: Graph, node: Node) -> list[Node]:
     """The layer that gives the node's value, if one does; otherwise all that it went into."""
     layers = [x for x in graph if user_name(node) in x.sources and x.op not in LEAF_OPS]
-    return [x for x in layers if not set(x.computes).isdisjoint(node.outputs)] or layers
+    return [x for x in layers if not source_tensors(x).isdisjoint(node.outputs)] or layers
 
 
 def _misses(job: Job, nearest: Nearest, node: Node, known: Explanation) -> list[NearMiss]:

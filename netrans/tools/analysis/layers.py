@@ -6,6 +6,7 @@ from netrans.acu import rounding
 from netrans.acu.files.ids import output_name
 from netrans.datalog.printer import value_text
 from netrans.datalog.syntax import comment_above
+from netrans.ir.counterpart import source_tensors
 from netrans.ir.graph import Graph, Node, Quantization, Tensor
 from netrans.matcher.rules import RuleSet
 from netrans.support.errors import NetransError, did_you_mean
@@ -24,7 +25,7 @@ def find_layers(graph: Graph, name: str) -> list[Node]:
     if tensor := ends.get(output_id) or ends.get(f"{name}:0"):
         return [graph.producer(tensor)]
     if layers := [layer for layer in graph if bare in layer.sources]:
-        return sorted(layers, key=lambda layer: f"{bare}:0" not in layer.computes)
+        return sorted(layers, key=lambda layer: f"{bare}:0" not in source_tensors(layer))
     known = {*graph.nodes, *(source for layer in graph for source in layer.sources)}
     raise NetransError(f"the model has no layer named {name}{did_you_mean(name, known)}")
 

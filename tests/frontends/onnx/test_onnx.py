@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 import netrans
 from netrans.acu import files
+from netrans.check.precision import first_overflow
 from netrans.cli import main
 
 onnx = pytest.importorskip("onnx")
@@ -58,6 +59,17 @@ def test_a_channels_first_network_has_permutes_only_at_its_ends(tmp_path):
     assert [(x.name, x.shape) for x in model.inputs] == [("image", (1, 3, 8, 8))]
 
 
+def test_verify_names_the_wrong_layer_of_a_channels_first_network(tmp_path):
+    pytest.importorskip("tensorflow")
+    path = network(tmp_path)
+    layers = files.load(written := netrans.convert(path).save(tmp_path / "m")[0])
+    assert netrans.verify(path, written).layers_compared >= 5
+    broken = [layer for layer in layers if layer.op == "convolution"][1]
+    broken.blobs = {"weight": broken.blobs["weight"] * 2}
+    files.save(layers, tmp_path / "m")
+    assert [x.name for x in netrans.verify(path, written).mismatches] == [broken.name]
+
+
 def test_a_norm_and_a_gelu_that_are_spelt_out_fuse(tmp_path):
     graph = """net (float[2,5,8] x) => (float[2,5,8] y)
         <float two = {2}, float eps = {1e-5}, float root = {1.4142135}, float one = {1},
@@ -89,6 +101,17 @@ def test_a_recurrent_op_is_one_layer(tmp_path, op, gates):
     assert model.layer_counts[op.lower()] == 1
 
 
+@pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3)])
+def test_so_is_each_direction_of_one_with_lengths(tmp_path, caplog, op, gates):
+    graph = f"""net (float[6,3,2] x, int32[3] n) => (float[6,2,3,4] y, float[2,3,4] h) {{
+        y, h = {op} <hidden_size = 4, direction = "bidirectional"> (x, w, r, "", n)
+    }}"""
+    stored = {"w": weights(2, 4 * gates, 2), "r": weights(2, 4 * gates, 4)}
+    caplog.set_level("INFO")
+    model = agreeing(save(tmp_path, graph, stored=stored), weights(6, 3, 2), np.int32([6, 1, 4]))
+    assert model.layer_counts[op.lower()] == 2 and "unrolled" not in caplog.text
+
+
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_a_branch_inside_a_loop(tmp_path, sign):
     graph = """net (float[3] x) => (float[3] y)
@@ -113,6 +136,52 @@ def test_a_quantize_and_dequantize_pair_keeps_its_range(tmp_path):
     layers = files.load(agreeing(save(tmp_path, graph), weights(1, 4)).save(tmp_path / "m")[0])
     entry = layers.quantization(layers.outputs[0].tensor)
     assert (entry.qtype, entry.scale, entry.zero_point) == ("u8", (0.25,), 7)
+
+
+def quantized_network(folder, form):
+    quantization = pytest.importorskip("onnxruntime.quantization")
+    graph = """net (float[1,4,8,8] x) => (float[1,8,4,4] y) {
+        a = Conv <pads = [1,1,1,1]> (x, w1, bias)
+        b = MaxPool <kernel_shape = [2,2], strides = [2,2]> (a)
+        c = Conv(b, w2, bias)
+        d = Add(b, c)
+        e = Concat <axis = 1> (d, b)
+        y = ConvTranspose(e, w3)
+    }"""
+    stored = {"w1": weights(4, 4, 3, 3), "w2": weights(4, 4, 1, 1), "w3": weights(8, 8, 1, 1)}
+    path, x = save(folder, graph, stored=stored | {"bias": weights(4)}), weights(1, 4, 8, 8)
+
+    class Samples(quantization.CalibrationDataReader):
+        left = iter([{"x": x}])
+
+        def get_next(self):
+            return next(self.left, None)
+
+    codes = dict.fromkeys(("activation_type", "weight_type"), quantization.QuantType.QUInt8)
+    form = quantization.QuantFormat[form]
+    quantization.quantize_static(path, path, Samples(), quant_format=form, **codes)
+    return path
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_a_quantized_network_has_permutes_only_at_its_ends_too(tmp_path, form):
+    model = netrans.convert(path := quantized_network(tmp_path, form))
+    assert model.layer_counts["permute"] == 2 and model.layer_counts["pooling"] == 1
+    assert "cast" not in model.layer_counts
+    assert netrans.verify(path, model.save(tmp_path / "m")[0]).ok
+
+
+def test_a_dynamically_quantized_product_stays_exact_and_inside_float16(tmp_path):
+    graph = """net (float[2,64] x) => (float[2,3] y) <float step = {0.01}> {
+        codes, scale, zero = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(codes, w, zero)
+        floats = Cast <to = 1> (sums)
+        both = Mul(scale, step)
+        y = Mul(floats, both)
+    }"""
+    path, x = save(tmp_path, graph, stored={"w": np.full((64, 3), 60, "int8")}), weights(2, 64) ** 2
+    layers = files.load(agreeing(path, x).save(tmp_path / "m")[0])
+    assert first_overflow(layers, {layers.inputs[0].tensor: x}) is None
 
 
 def test_external_data_comes_only_from_the_models_folder(tmp_path):

@@ -64,12 +64,16 @@ def test_weights_however_they_are_stored(tmp_path, settings, tolerance):
     assert model.layer_counts["convolution"] == model.layer_counts["relun"] == 1
 
 
-def test_a_quantized_file_keeps_its_codes_and_ranges(tmp_path):
+def save_quantized(folder, function, **settings):
     def samples():
         return ([normal(*IMAGE)] for _ in range(8))
 
+    return save(folder, function, representative_dataset=samples, **SMALLER, **settings)
+
+
+def test_a_quantized_file_keeps_its_codes_and_ranges(tmp_path):
     ends = {"inference_input_type": tf.int8, "inference_output_type": tf.int8}
-    path = save(tmp_path, classifier, representative_dataset=samples, **SMALLER, **ends)
+    path = save_quantized(tmp_path, classifier, **ends)
     model, x = netrans.convert(path), normal(*IMAGE)
     layers, interpreter = files.load(model.save(tmp_path / "m")[0]), litert.Interpreter(str(path))
     step, zero_point = interpreter.get_output_details()[0]["quantization"]
@@ -81,6 +85,40 @@ def test_a_quantized_file_keeps_its_codes_and_ranges(tmp_path):
     codes = np.rint(layer.blobs["weight"] / layer.quantization["weight"].scale)
     assert np.array_equal(codes.transpose(3, 0, 1, 2), interpreter.get_tensor(stored["index"]))
     assert all("0" in layer.quantization for layer in layers)
+
+
+def shuffled(x):
+    groups = tf.reshape(tf.nn.conv2d(x, KERNEL, 1, "SAME"), [1, 8, 8, 2, 4])
+    return tf.reshape(tf.transpose(groups, [0, 1, 2, 4, 3]), [1, 8, 8, 8])
+
+
+QUANTIZED = {
+    "hard_swish": lambda x: x * tf.nn.relu6(x + 3) * (1 / 6),
+    "deconvolution": lambda x: tf.nn.conv2d_transpose(x, KERNEL[..., :3], [1, 16, 16, 3], 2),
+    "shuffle": lambda x: tf.reduce_mean(shuffled(x), [1, 2]),
+    "concat": lambda x: tf.nn.conv2d(
+        tf.pad(x[..., :2], [[0, 0]] * 3 + [[0, 1]]), KERNEL, 1, "SAME"
+    ),
+    "stridedslice": lambda x: tf.nn.conv2d(x, KERNEL, 1, "SAME")[:, 1:],
+}
+
+
+@pytest.mark.parametrize("kind", QUANTIZED)
+def test_a_quantized_file_needs_no_floats(tmp_path, kind):
+    model = netrans.convert(path := save_quantized(tmp_path, QUANTIZED[kind]))
+    assert kind in model.layer_counts and "dtype_converter" not in model.layer_counts
+    assert netrans.verify(path, model.save(tmp_path / "m")[0]).ok
+
+
+def test_a_quantized_file_is_right_on_the_simulator(tmp_path, toolchain):
+    def function(x):
+        rows = tf.reshape(QUANTIZED["hard_swish"](QUANTIZED["deconvolution"](x)), [6, 128]) @ MATRIX
+        mean, variance = tf.nn.moments(rows, [1], keepdims=True)
+        return (rows - mean) * tf.math.rsqrt(variance + 1e-3)
+
+    written = netrans.convert(path := save_quantized(tmp_path, function)).save(tmp_path / "m")[0]
+    found = netrans.verify(path, written, chip="imx8mp", toolchain=toolchain)
+    assert found.ok and found.simulation.outputs
 
 
 @pytest.mark.parametrize("sign", [-1, 1])

@@ -10,11 +10,12 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from netrans.frontends import quantized
 from netrans.frontends.builder import Builder, Results, Value
 from netrans.frontends.onnx import protos
 from netrans.ops.checks import require
@@ -27,6 +28,10 @@ NEWEST_OPSET = 29
 UNREADABLE = "<not plain numbers>"
 """The value of an attribute that holds a type, or a tensor of strings or of narrow floats."""
 TRANSLATIONS: dict[str, Callable[..., Results]] = {}
+_PICKING = frozenset({
+    "Clip", "Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "GlobalMaxPool", "MaxPool",
+    "Reshape", "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze",
+})  # fmt: skip
 
 
 def translates(*ops: str) -> Callable[[F], F]:
@@ -72,7 +77,27 @@ class Call:
         while operands and operands[-1] is None:
             operands.pop()
         with np.errstate(all="ignore"):
+            data = next(iter(operands), None) if self._picks_values else None
+            if data and (grid := quantized.range_of(data)):
+                return _on_reals(partial(function, b, **keywords), operands, *grid)
             return function(b, *operands, **keywords)
+
+    @property
+    def _picks_values(self) -> bool:
+        is_nearest = self.op == "Resize" and self.attributes.get("mode", "nearest") == "nearest"
+        return self.op in _PICKING or is_nearest
+
+
+def _on_reals(
+    function: Callable[..., Results], operands: Sequence[Value | None], scale: Value, zero: Value
+) -> Results:
+    """An op that picks among codes picks among their real values, so the codes keep their range."""
+    reals = [
+        quantized.dequantize(x, scale, zero) if x and x.dtype == zero.dtype else x for x in operands
+    ]
+    found = function(*reals)
+    results = [found] if isinstance(found, Value) else found
+    return [quantized.quantize(y, scale, zero) if y.is_float else y for y in results]
 
 
 @cache
