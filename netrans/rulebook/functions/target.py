@@ -40,6 +40,13 @@ def around(shape: Shape, axis: int) -> Shape:
     return prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
 
 
+def is_spread_both_ways(shape: Shape, result: Shape) -> bool:
+    """Whether broadcasting repeats an operand along axes both before and after one of its own."""
+    sizes = zip((1,) * (len(result) - len(shape)) + shape, result, strict=True)
+    runs = [is_own for is_own, _ in groupby(size > 1 for size, whole in sizes if whole > 1)]
+    return True in runs[1:-1]
+
+
 def grown(values: Array, axes: Sequence[int]) -> Array:
     """With one more zero at the end of each of these axes."""
     return np.pad(values, [(0, int(axis in axes)) for axis in range(values.ndim)])

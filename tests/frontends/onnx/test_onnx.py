@@ -67,7 +67,7 @@ def test_verify_names_the_wrong_layer_of_a_channels_first_network(tmp_path):
     broken = [layer for layer in layers if layer.op == "convolution"][1]
     broken.blobs = {"weight": broken.blobs["weight"] * 2}
     files.save(layers, tmp_path / "m")
-    assert [x.name for x in netrans.verify(path, written).mismatches] == [broken.name]
+    assert [x.sources for x in netrans.verify(path, written).mismatches] == [broken.sources]
 
 
 def test_a_norm_and_a_gelu_that_are_spelt_out_fuse(tmp_path):
