@@ -21,6 +21,7 @@ def with_float16(graph: Graph) -> Graph:
     if not graph.is_quantized:
         return graph
     patterns = Patterns(graph)
+    graph = _with_float_blobs(graph, patterns)
     lacking = _without_ranges(graph, patterns)
     if not (floats := lacking | patterns.members("stays_float")):
         return graph
@@ -75,6 +76,19 @@ def without_float16(graph: Graph) -> Graph:
     outputs = tuple(Port(name, moved.get(tensor, tensor)) for name, tensor in graph.outputs)
     partial = move_to_ports(replace(graph, nodes=layers, outputs=outputs))
     return propagate(replace(partial, state=graph.state))
+
+
+def _with_float_blobs(graph: Graph, patterns: Patterns) -> Graph:
+    """The NPU takes only weights and their biases as codes. Other blobs keep their rounded values."""
+    coded = {row[:2] for name in ("weight_blob", "bias_blob") for row in patterns.rows(name)}
+    layers = dict(graph.nodes)
+    for layer in (x for x in graph if x.inputs):
+        if spare := {x for x in layer.blobs if (layer.name, x) not in coded} & {
+            *layer.quantization
+        }:
+            kept = {port: x for port, x in layer.quantization.items() if port not in spare}
+            layers[layer.name] = replace(layer, quantization=kept)
+    return replace(graph, nodes=layers)
 
 
 def _as_float(layer: Node, graph: Graph) -> Node:

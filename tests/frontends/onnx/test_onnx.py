@@ -184,6 +184,36 @@ def test_a_dynamically_quantized_product_stays_exact_and_inside_float16(tmp_path
     assert first_overflow(layers, {layers.inputs[0].tensor: x}) is None
 
 
+def test_the_rounded_scale_of_a_norm_is_stored_as_floats(tmp_path):
+    graph = """net (float[1,16] x) => (float[1,16] y) <float step = {0.02}, uint8 zero = {128}> {
+        a = QuantizeLinear(x, step, zero)
+        b = DequantizeLinear(a, step, zero)
+        scale = DequantizeLinear(codes, step, zero)
+        c = LayerNormalization(b, scale)
+        d = QuantizeLinear(c, step, zero)
+        y = DequantizeLinear(d, step, zero)
+    }"""
+    path = save(tmp_path, graph, stored={"codes": np.arange(160, 176, dtype="uint8")})
+    layers = files.load(agreeing(path, weights(1, 16)).save(tmp_path / "m")[0])
+    assert [[*x.quantization] for x in layers if x.op == "layernormalize"] == [["0"]]
+
+
+def test_nms_on_boxes_that_passed_a_threshold_can_be_left_out(tmp_path):
+    graph = """net (float[6,3] x) => (int64[N,3] y) <float least = {0}, int64 most = {4},
+            int64[1] first = {0}, int64[2] both = {0, 1}> {
+        boxes = MatMul(x, w)
+        scores = ReduceMax <axes = [1], keepdims = 0> (x)
+        passed = Greater(scores, least)
+        some_boxes = Compress <axis = 0> (boxes, passed)
+        some_scores = Compress <axis = 0> (scores, passed)
+        b = Unsqueeze(some_boxes, first)
+        s = Unsqueeze(some_scores, both)
+        y = NonMaxSuppression(b, s, most)
+    }"""
+    model = netrans.convert(save(tmp_path, graph, stored={"w": weights(3, 4)}), before_nms=True)
+    assert sorted(x.shape for x in model.outputs) == [(6,), (6, 4)]
+
+
 def test_external_data_comes_only_from_the_models_folder(tmp_path):
     (folder := tmp_path / "model").mkdir()
     path = network(folder, save_as_external_data=True, location="w.bin", size_threshold=0)

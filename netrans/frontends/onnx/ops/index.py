@@ -170,7 +170,8 @@ def _suppress(
     if center_point_box:
         centres, sizes = boxes.split([2, 2], 2)
         boxes = b.concat([centres - sizes * 0.5, centres + sizes * 0.5], 2)
-    limit = max(min(integer(most or 0, "number of boxes"), boxes.size(1)), 0)
+    count = boxes.sizes[1] if boxes.sizes[1] >= 0 else _FAR
+    limit = max(min(integer(most or 0, "number of boxes"), count), 0)
     thresholds = [scores.like(x).reshape(()) for x in (overlap or 0, least or -math.inf)]
     rows = []
     for image, (corners, classes) in enumerate(zip(boxes.unstack(), scores.unstack(), strict=True)):
