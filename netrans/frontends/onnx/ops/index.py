@@ -108,6 +108,10 @@ def _scatter_nd(
     if reduction == "mul":
         factors = b("UnsortedSegmentProd", updates, _flat(indices, sizes), math.prod(sizes))
         return x * factors.reshape(x.shape)
+    if reduction == "mean" and x.is_float:
+        ones = b("Fill", x.shape, x.like(1)), b("Fill", updates.shape, x.like(1))
+        total, count = (b("TensorScatterAdd", y, indices, z) for y, z in ((x, updates), ones))
+        return total / count
     require(reduction in _SCATTERS, f"its reduction {reduction} is not supported")
     return b(f"TensorScatter{_SCATTERS[reduction]}", x, indices, updates)
 

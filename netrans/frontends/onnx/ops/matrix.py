@@ -35,6 +35,11 @@ def gemm(
     return product + scaled(bias, beta) if bias and beta else product
 
 
+@translates("Det")
+def _determinant(b: Builder, x: Value) -> Value:
+    return b("MatrixDeterminant", x)
+
+
 @translates("Einsum")
 def _einsum(b: Builder, *operands: Value, equation: str) -> Value:
     """TensorFlow's takes at most two operands, and needs the result spelt out."""

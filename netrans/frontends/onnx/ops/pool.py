@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from netrans.frontends.builder import Builder, Value, check_table
-from netrans.frontends.onnx.ops.table import TRANSLATIONS, define
+from netrans.frontends.onnx.ops.table import TRANSLATIONS, define, ints, translates
 from netrans.frontends.onnx.ops.window import NO_PADS, Pads, Window, per_axis, slid
 from netrans.ir.graph import Array
 from netrans.ops.checks import require
@@ -131,6 +131,29 @@ def _positions(x: Value, maxima: Value, window: Window, column_major: int) -> Va
         found = here.where(x.b("LogicalAnd", is_top, here >= 0), found)
     planes = np.arange(x.size(0) * x.size(1)).reshape(*x.shape[:2], *[1] * len(extent))
     return (found + planes * area).cast("int64")
+
+
+@translates("MaxUnpool")
+def _unpool(
+    b: Builder,
+    x: Value,
+    places: Value,
+    shape: Value | None = None,
+    *,
+    kernel_shape: Sequence[int],
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Value:
+    """Windows that overlap may share a maximum, so a place is written and not added to."""
+    window = Window.of(kernel_shape, strides, (), pads)
+    axes = zip(x.shape[2:], window.strides, window.size, window.pads, strict=True)
+    sizes = [*x.shape[:2], *((n - 1) * step + size - sum(pad) for n, step, size, pad in axes)]
+    require(
+        ints(shape, "shape") in ([], sizes),
+        "ONNX and its runtime differ on where the values go in a result of another shape",
+    )
+    zeros = b("Fill", [math.prod(sizes)], x.like(0))
+    return b("TensorScatterUpdate", zeros, places.reshape([-1, 1]), x.reshape([-1])).reshape(sizes)
 
 
 def _global(op: str, b: Builder, x: Value) -> Value:
