@@ -138,7 +138,14 @@ def _chip_for(graph: Graph, format: str, name: str | None) -> str:
     chip = find_chip(name)
     if graph.is_quantized_per_channel and "int8" not in chip.schemes:
         raise NetransError(
-            f"{chip.name} cannot run weights with a scale for each channel; quantize to uint8"
+            f"{chip.name} cannot run weights with a scale for each channel; "
+            "give samples to quantize or to build, with --scheme uint8"
+        )
+    if graph.is_quantized_per_channel and "int8" not in chip.core_schemes:
+        log.warning(
+            "%s multiplies by weights with a scale for each channel on its shader, which is far "
+            "slower than its cores; give samples to quantize or to build, with --scheme uint8",
+            chip.name,
         )
     return chip.name
 

@@ -107,7 +107,8 @@ def quantize(
 def scheme_for(name: str | None, chip: str | None, is_per_channel: bool = False) -> Scheme:
     runs = find_chip(chip).schemes if chip else [scheme.value for scheme in Scheme]
     if name is None:
-        return Scheme.INT8 if "int8" in runs and (chip or is_per_channel) else Scheme.UINT8
+        is_fast = chip and "int8" in find_chip(chip).core_schemes
+        return Scheme.INT8 if is_fast or (is_per_channel and "int8" in runs) else Scheme.UINT8
     if name not in runs:
         where = f"for {chip} " * bool(chip)
         raise NetransError(f"{where}the scheme is {' or '.join(runs)}, not {name}")

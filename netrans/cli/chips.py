@@ -9,8 +9,8 @@ import netrans
 def command() -> None:
     """List the chips, their boards, and what each can run.
 
-    --chip takes a chip's name, its PID or a board. Schemes are those of quantization. A dtype
-    that the convolution cores do not take runs on the shader, which is far slower.
+    --chip takes a chip's name, its PID or a board. Schemes are those of quantization. A slow
+    scheme runs on the shader, as does a dtype that the convolution cores do not take.
 
     \b
     Example:
@@ -18,7 +18,8 @@ def command() -> None:
     """
     for chip in netrans.chips():
         click.echo(chip.name)
-        details = {"boards": chip.boards, "schemes": chip.schemes, "cores take": chip.dtypes}
+        schemes = [x if x in chip.core_schemes else f"{x} (slow)" for x in chip.schemes]
+        details = {"boards": chip.boards, "schemes": schemes, "cores take": chip.dtypes}
         for title, items in details.items():
             if items:
                 click.echo(f"  {title:12}{', '.join(items)}")

@@ -79,7 +79,7 @@ def without_float16(graph: Graph) -> Graph:
 
 
 def _with_float_blobs(graph: Graph, patterns: Patterns) -> Graph:
-    """The NPU takes only weights and their biases as codes. Other blobs keep their rounded values."""
+    """The NPU takes only weights and their biases as codes. Other blobs stay rounded floats."""
     coded = {row[:2] for name in ("weight_blob", "bias_blob") for row in patterns.rows(name)}
     layers = dict(graph.nodes)
     for layer in (x for x in graph if x.inputs):

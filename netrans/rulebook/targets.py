@@ -25,6 +25,8 @@ class Chip:
     """Those that its convolution cores take. Any other runs on its shader, which is far slower."""
     schemes: tuple[str, ...]
     """The schemes of quantization that it runs."""
+    core_schemes: tuple[str, ...]
+    """Those of them that its convolution cores run."""
 
 
 def ask(predicate: tuple[str, int], graph: Graph | None = None, target: str = "npu") -> list[Row]:
@@ -45,7 +47,7 @@ def shipped_predicate(name: str, arity: int) -> Predicate:
 @functools.cache
 def chips() -> tuple[Chip, ...]:
     """The chips that netrans converts for."""
-    tables = [ask((relation, 2)) for relation in ("board", "core_dtype", "scheme")]
+    tables = [ask((relation, 2)) for relation in ("board", "core_dtype", "scheme", "core_scheme")]
     return tuple(
         Chip(name, *(tuple(value for chip, value in rows if chip == name) for rows in tables))
         for (name,) in ask(("chip", 1))

@@ -39,8 +39,10 @@ def test_schemes(converted, normal, scheme, types, least):
     assert (report.calibration_samples, report.held_out_samples) == (32, 8)
 
 
-@pytest.mark.parametrize(("chip", "scheme"), [("vim3", "uint8"), ("imx8mp", "int8")])
-def test_a_chip_gets_the_best_scheme_that_it_runs(converted, normal, chip, scheme):
+@pytest.mark.parametrize(
+    ("chip", "scheme"), [("vim3", "uint8"), ("imx8mp", "uint8"), ("t527", "int8")]
+)
+def test_a_chip_gets_the_best_scheme_that_its_cores_run(converted, normal, chip, scheme):
     report = netrans.quantize(converted(networks.plain), {"x": normal(10, 8, 8, 3)}, chip=chip)
     assert report.scheme == scheme
 

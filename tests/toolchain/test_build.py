@@ -28,7 +28,7 @@ def test_the_readmes_build(toolchain, tmp_path):
     ("design", "chip", "wide", "precisions"),
     [
         (networks.plain, "vim3", ["second"], {"8 bits", "int16"}),
-        (networks.plain, "imx8mp", ["first"], {"8 bits", "int16"}),
+        (networks.plain, "t527", ["first"], {"8 bits", "int16"}),
         (networks.detector, "imx8mp", [], {"8 bits", "float16"}),
         (networks.distance, "imx8mp", [], {"8 bits", "float16"}),
         (networks.small_bound, "imx8mp", [], {"8 bits"}),
@@ -51,3 +51,14 @@ def test_what_can_be_refused_at_once_is(tmp_path):
     with pytest.raises(netrans.NetransError, match="pip install acuitylite"):
         netrans.build(model, tmp_path, tmp_path, chip="vim3", toolchain="/no/python")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("chip", "is_slow"), [("imx8mp", True), ("t527", False)])
+def test_export_warns_where_int8_leaves_the_cores(toolchain, tmp_path, caplog, chip, is_slow):
+    networks.plain(net := Builder())
+    samples = {"x": np.random.default_rng(0).normal(size=(10, 8, 8, 3))}
+    built = netrans.build(
+        net.save(tmp_path), samples, tmp_path, chip=chip, quantization={"scheme": "int8"}
+    )
+    units = {unit for x in built.export.costs if x.kind == "convolution" for unit in x.units}
+    assert ("NN cores" not in units) == ("on its shader" in caplog.text) == is_slow
