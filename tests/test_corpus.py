@@ -30,7 +30,11 @@ def test_so_does_the_rest_of_the_corpus(shared, folder, tmp_path):
 
 
 def test_so_do_the_tflite_and_onnx_files(shared, tmp_path):
+    for framework in ("tensorflow", "onnxruntime", "ai_edge_litert"):
+        pytest.importorskip(framework)
     folders = [spec.parent for spec in (shared / "formats").glob("*/case.json")]
     assert folders
     for folder in folders:
         check(folder, tmp_path)
+        found = netrans.verify(Case(folder).model, tmp_path / "model.json")
+        assert found.ok and found.layers_compared > 1, f"{folder.name}: {found}"

@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +43,15 @@ class StoredModel(Original):
             if self.subgraph or {*inputs} != {*whole.inputs} or not {*outputs} <= {*whole.outputs}:
                 content = _cut(content, self.subgraph, inputs, outputs)
             feeds = [dict(zip(inputs, step.values(), strict=True)) for step in steps]
+            load = partial(litert.Interpreter, model_content=content)
             with framework_output():
-                return run(litert.Interpreter(model_content=content), feeds, outputs, self.is_reset)
+                # XNNPACK has some custom ops, but fails on some forms of the builtin ones.
+                with suppress(RuntimeError):
+                    return run(load(), feeds, outputs, self.is_reset)
+                builtin = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+                return run(
+                    load(experimental_op_resolver_type=builtin), feeds, outputs, self.is_reset
+                )
         except (RuntimeError, ValueError) as error:
             gist = " ".join(str(error).split())
             raise NetransError(f"LiteRT cannot run the model: {gist}") from None

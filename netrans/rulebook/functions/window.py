@@ -173,4 +173,4 @@ def block_diagonal(kernel: Array, channels: int) -> Array:
     groups = channels // run
     checked_shape([*window, channels, outputs], kernel.itemsize)
     is_own = np.eye(groups, dtype=kernel.dtype).repeat(run, 0).repeat(outputs // groups, 1)
-    return np.tile(kernel, (groups, 1)) * is_own
+    return np.asarray(np.tile(kernel, (groups, 1)) * is_own)

@@ -55,12 +55,13 @@ def _convolve(b: Builder, x: Value, w: Value, bias: Value | None = None, *, call
 
 @translates("DEPTHWISE_CONV_2D")
 def _depthwise(b: Builder, x: Value, w: Value, bias: Value | None = None, *, call: Call) -> Value:
-    """With a multiplier it is a grouped convolution, whose filter keeps a scale for each result."""
-    if w.size(3) > x.size(3) and w.value is not None:
+    """As a grouped convolution, it keeps a scale for each result, and TensorFlow can dilate it."""
+    window = _window(call.options)
+    if (w.size(3) > x.size(3) or max(window["dilations"]) > 1) and w.value is not None:
         op, kernel = "Conv2D", w.transpose([1, 2, 0, 3])
     else:
         op, kernel = "DepthwiseConv2dNative", w.reshape([*w.shape[1:3], x.size(3), -1])
-    return biased(b(op, x, kernel, **_window(call.options)), bias)
+    return biased(b(op, x, kernel, **window), bias)
 
 
 @translates("TRANSPOSE_CONV")
