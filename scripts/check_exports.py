@@ -46,12 +46,13 @@ class Sweep:
 
     def check(self, given: Iterable[Subject], setting: Setting) -> None:
         batch: list[Member] = []
+        arrives_quantized = setting.scheme != "float" and not setting.by_vendor
         for subject in given:
             if isinstance(found := _converted(subject, setting), str):
                 self.verdicts[found] += 1
             elif found.digest(setting) in self._known:
                 self.verdicts["right"] += 1
-            elif found.graph.is_quantized == (setting.scheme == "float" or setting.by_vendor):
+            elif found.graph.is_quantized != arrives_quantized:
                 # The exporters treat a quantized graph differently, so a batch is of one sort.
                 self._export([found], setting)
             else:
