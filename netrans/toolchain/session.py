@@ -96,7 +96,7 @@ class Toolchain:
         scratch = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="netrans-"))
         self._folder = Path(scratch, "model").absolute()
         self._vendor = Worker(
-            [executable, "-u", PROGRAMS / "vendor.py"], os.environ, self._folder.parent
+            [executable, "-u", PROGRAMS / "vendor.py"], os.environ, self._folder.parent, forks=True
         )
         self._cleanup.callback(self._vendor.stop)
         self._drivers: dict[str, Worker] = {}

@@ -1,5 +1,6 @@
 """A child process that takes one command a line, and the reason that it gives for a failure."""
 
+import os
 import re
 import selectors
 import signal
@@ -30,12 +31,20 @@ class Reply(NamedTuple):
 
 
 class Worker:
-    """Starts when it is first asked, and again after it has died."""
+    """Starts when it is first asked, and again after it has died.
+
+    One that `forks` leads a process group, so that its children stop with it.
+    """
 
     def __init__(
-        self, command: Sequence[str | Path], environment: Mapping[str, str], cwd: Path
+        self,
+        command: Sequence[str | Path],
+        environment: Mapping[str, str],
+        cwd: Path,
+        forks: bool = False,
     ) -> None:
         self._command, self._environment, self._cwd = command, environment, cwd
+        self._forks = forks
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
@@ -47,6 +56,7 @@ class Worker:
             stderr=subprocess.STDOUT,
             env=self._environment,
             cwd=self._cwd,
+            start_new_session=self._forks,
         )
         return self._process
 
@@ -54,6 +64,9 @@ class Worker:
         if self._process:
             with self._process as process:
                 process.kill()
+                if self._forks:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
         self._process = None
 
     def ask(self, command: str, folder: Path, timeout: float | None = None) -> Reply:
