@@ -103,12 +103,23 @@ def _filter(d: Draft, op: str, shape: Shape) -> tuple[Value, Any]:
 
 @draws("Conv Conv2D Conv3D DepthwiseConv2dNative")
 def _convolution(d: Draft, op: str) -> None:
+    if op in ("Conv2D", "DepthwiseConv2dNative") and d.chance(0.25):
+        _sequence_convolution(d, op)
+        return
     x = d.tensor(ranks=[5 if op == "Conv3D" else 4])
     weights, attrs = _filter(d, op, x.shape)
     if op == "Conv":
         d.add(op, x, weights, **attrs)
     else:
         add_in_any_layout(d, op, [x, weights], **attrs)
+
+
+def _sequence_convolution(d: Draft, op: str) -> None:
+    """TensorFlow convolves a sequence as an image of one row."""
+    row = d.add("ExpandDims", d.tensor(ranks=[3]), 1)
+    weights, attrs = _filter(d, op, row.shape)
+    if (result := d.add(op, row, weights, **attrs)).shape[1] == 1:
+        d.add("Squeeze", result, squeeze_dims=(1,))
 
 
 @draws("_FusedConv2D _FusedDepthwiseConv2dNative")
