@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from netrans.acu import runtime
 from netrans.check.compare import Comparison
-from netrans.check.precision import compare_export
+from netrans.check.precision import compare_export, first_overflow
 from netrans.check.report import LayerMismatch, Simulation
 from netrans.ir.graph import Array, Graph, Node, Port, node_name
 from netrans.ir.source import Feeds
@@ -63,7 +63,7 @@ def simulate(
     mismatch = None
     if outcome.problem and (layers := layers_at_fault(toolchain, outcome)):
         x = layers[0]
-        detail = "the model up to it shows the fault"
+        detail = "the fault begins there"
         mismatch = LayerMismatch(x.name, x.op, x.rules, x.sources, detail, ())
     return Simulation(chip, tuple(outcome.checked), str(outcome.failure or ""), mismatch)
 
@@ -74,6 +74,10 @@ def layers_at_fault(toolchain: Toolchain, outcome: Outcome) -> Sequence[Node]:
     request, step = outcome.request, outcome.failure and outcome.failure.step
     if isinstance(outcome.failure, NeedsCpu) and outcome.failure.layers:
         return outcome.failure.layers
+    # Every part that ends on an overflow fails, so a search would only take minutes to get there.
+    simulated = request.chip and step in (None, Step.PACK, Step.SIMULATE)
+    if simulated and (overflow := first_overflow(request.graph, request.feeds)):
+        return [overflow[0]]
 
     def is_faulty(part: Graph) -> bool:
         feeds = {tensor: request.feeds[tensor] for _, tensor in part.inputs}

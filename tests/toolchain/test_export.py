@@ -98,6 +98,7 @@ def test_an_overflow_of_float16_is_named(session, tmp_path):
     request = Request(net.graph(net.log(large)), net.feeds, "nbg", CHIP)
     with pytest.raises(netrans.ExportError, match=r"exp\d reaches .*; float16 ends") as raised:
         export_layers(session, request, tmp_path / "out")
+    assert [name[:3] for name in raised.value.layers] == ["exp"]
     raised.value.log.unlink()
 
 
