@@ -155,9 +155,9 @@ class Reader:
         if attribute.type == _GRAPH:
             inner = _Scope(scope.versions, scope.arguments, scope.depth + 1, scope)
             graph = self._graph(attribute.g, inner)
-            return Subgraph(
-                self._define(text(attribute.name), graph), self.functions, inner.captured
-            )
+            name = self._define(text(attribute.name), graph)
+            shapes = [protos.declared(x)["shape"] for x in attribute.g.input]
+            return Subgraph(name, self.functions, inner.captured, shapes)
         if attribute.type in (_TENSOR, _SPARSE_TENSOR):
             stored = attribute.t if attribute.type == _TENSOR else attribute.sparse_tensor
             array = self._tensors.array(stored)

@@ -127,6 +127,20 @@ def test_a_branch_inside_a_loop(tmp_path, sign):
     agreeing(save(tmp_path, graph), sign * np.float32([1, 2, -0.5]))
 
 
+def test_a_loop_that_counts_in_a_vector(tmp_path):
+    """As tf2onnx writes `crop_and_resize`."""
+    graph = """net (float[3,2] x) => (float[3,1,2] y) <int64 trips = {3}, bool go = {1}> {
+        y = Loop <body = step (int64[1] i, bool on) => (bool still, float[1,2] row) {
+            still = Identity(on)
+            one = Constant <value = int64[1] {1}> ()
+            next = Add(i, one)
+            part = Slice(x, i, next)
+            row = Tanh(part)
+        }> (trips, go)
+    }"""
+    agreeing(save(tmp_path, graph), weights(3, 2))
+
+
 def test_a_quantize_and_dequantize_pair_keeps_its_range(tmp_path):
     graph = """net (float[1,4] x) => (float[1,4] y) <float step = {0.25}, uint8 zero = {7}> {
         t = Tanh(x)

@@ -7,7 +7,7 @@ from netrans.frontends.builder import Builder, Results, Value, translation
 from netrans.frontends.onnx.ops.shape import chunks
 from netrans.frontends.onnx.ops.table import define, integer, ints, translates
 from netrans.ir.foreign import ForeignNode
-from netrans.ir.graph import Graph, Node, Port, Tensor
+from netrans.ir.graph import Graph, Node, Port, Shape, Tensor
 from netrans.ops.checks import require
 
 
@@ -20,6 +20,8 @@ class Subgraph:
     """The model's, among which this is one."""
     captured: Collection[Tensor]
     """What it reads from the graph around it. These follow its own inputs, and its node's."""
+    shapes: Sequence[Shape | None]
+    """Those that it declares for its own inputs."""
 
     @property
     def results(self) -> int:
@@ -102,12 +104,14 @@ def _iterated(
 def _loop(
     b: Builder, count: Value | None, condition: Value | None = None, *rest: Value, body: Subgraph
 ) -> list[Value]:
-    """The body's condition counts even if the node is given none, as in ONNX Runtime."""
+    """As in ONNX Runtime, the body's condition counts even if the node is given none, and the
+    body may take that and the step's number as vectors."""
     carried = len(rest) - len(body.captured)
     true = b.constant(True)
 
     def step(b: Builder, number: Value, *inputs: Value) -> list[Value]:
-        return body.call(b, number, b.constant(True), *inputs)
+        pairs = zip((number, b.constant(True)), body.shapes, strict=False)
+        return body.call(b, *(x.reshape([1]) if shape else x for x, shape in pairs), *inputs)
 
     state, fixed, collected = rest[:carried], rest[carried:], body.results - 1 - carried
     return _iterated(b, body, step, count, condition or true, state, fixed, collected)
