@@ -172,6 +172,16 @@ def test_a_refusal_has_the_files_own_op(tmp_path):
         netrans.convert(path)
 
 
+def test_a_dropout_converts_only_if_it_keeps_everything(tmp_path):
+    def dropout(keep):
+        return lambda x: tf.tanh(x) * tf.floor(keep + tf.random.uniform([4]))
+
+    path, x = save(tmp_path, dropout(1.0), (4,)), normal(4)
+    np.testing.assert_allclose(netrans.convert(path).run([x])[0], tf.tanh(x), atol=1e-6)
+    with pytest.raises(netrans.Refusal, match="draws random numbers"):
+        netrans.convert(save(tmp_path, dropout(0.5), (4,)))
+
+
 def test_a_damaged_file_is_refused_or_read(tmp_path):
     path, refused = save(tmp_path, lambda x: tf.nn.relu(x @ MATRIX[:3, :2]) + x[:, :2], (1, 3)), 0
     content = np.frombuffer(path.read_bytes(), "uint8")
