@@ -45,7 +45,7 @@ def schema() -> descriptor_pb2.FileDescriptorProto:
             pending += sorted(reached)
             seen |= reached
     tensor = next(message for message in file.message_type if message.name == "TensorProto")
-    # The reader in wire.py puts this in the place of a large tensor_content.
+    # The reader puts this in the place of a large tensor_content.
     tensor.field.add(
         name="content_span",
         number=2047,

@@ -9,6 +9,6 @@ from netrans.ir.source import Source
 
 def read(file: ModelFile) -> Source:
     model = protos.parse_model(file.content)
-    reader = Reader(model, protos.Tensors(file.path))
+    reader = Reader(model, protos.Tensors(file.path, file.content))
     graph, tensors = reader.main_graph()
     return Source(graph, reader.functions, tensors, original=StoredModel(file.path, tensors))

@@ -40,9 +40,10 @@ class StoredModel(Original):
     def run_steps(self, steps: Sequence[Feeds], wanted: Sequence[Tensor]) -> list[list[Array]]:
         runtime, outputs = _runtime(), [self._names[tensor] for tensor in wanted]
         feeds = [{self._names[t]: np.asarray(x, order="C") for t, x in s.items()} for s in steps]
-        model = protos.parse_model(self.path.read_bytes())
+        content = memoryview(self.path.read_bytes())
+        model = protos.parse_model(content, whole=True)
         _cut(model.graph, feeds[0], outputs)
-        _inline(model, protos.Tensors(self.path))
+        _inline(model, protos.Tensors(self.path, content))
         options = runtime.SessionOptions()
         options.log_severity_level = _FATAL
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL

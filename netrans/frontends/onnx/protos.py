@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from netrans.frontends import wire
 from netrans.ir.graph import Array, Shape
 from netrans.support import limits
 from netrans.support.errors import NetransError
@@ -19,6 +20,7 @@ Message: TypeAlias = Any
 
 INSTALL = "in the folder that netrans was installed from, run: pip install '.[onnx]'"
 EXTERNAL = 1  # a tensor's data_location
+_SPAN = "netrans.span"  # the key in `external_data` of a tensor that was left in the model's file
 _DTYPES = (
     "undefined", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool",
     "float16", "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16",
@@ -57,9 +59,20 @@ def schema() -> Any:
     return module
 
 
-def parse_model(content: bytes | memoryview) -> Message:
+def _span(start: int, end: int) -> bytes:
+    entry = {"key": _SPAN, "value": f"{start} {end}"}
+    return bytes(schema().TensorProto(external_data=[entry]).SerializeToString())
+
+
+_TENSOR: wire.Route = {9: _span}  # raw_data
+_GRAPH: wire.Route = {5: _TENSOR, 1: {5: {5: _TENSOR}}}  # initializer; node, attribute, t
+_MODEL: wire.Route = {7: _GRAPH}
+
+
+def parse_model(content: memoryview, whole: bool = False) -> Message:
+    """Unless it is wanted `whole`, large tensors stay in the file, where `Tensors` finds them."""
     try:
-        model = schema().ModelProto.FromString(content)
+        model = wire.parse(schema().ModelProto, content, {} if whole else _MODEL)
     except DecodeError:
         raise NetransError("it is an ONNX model that is damaged or cut short") from None
     if not (model.HasField("graph") and model.opset_import):
@@ -94,10 +107,10 @@ def attribute_value(attribute: Message) -> Any:
 
 
 class Tensors:
-    """Decodes the tensors of the model at this path."""
+    """Decodes the tensors of the model with this path and content."""
 
-    def __init__(self, model: Path) -> None:
-        self._model = model
+    def __init__(self, model: Path, content: memoryview) -> None:
+        self._model, self._content = model, content
         self._files: dict[str, mmap.mmap] = {}
         self._sparse_bytes_left = limits.CONSTANT_BYTES
 
@@ -113,6 +126,9 @@ class Tensors:
             if tensor.data_location == EXTERNAL:
                 size = math.prod(shape) * np.dtype(dtype).itemsize
                 return np.frombuffer(self.external(tensor)[:size], dtype).reshape(shape)
+            if span := _entries(tensor).get(_SPAN):
+                start, end = map(int, span.split())
+                return np.frombuffer(self._content[start:end], dtype).reshape(shape)
             if tensor.HasField("raw_data"):
                 return np.frombuffer(tensor.raw_data, dtype).reshape(shape)
             field, listed = _LISTS[dtype]
@@ -124,7 +140,7 @@ class Tensors:
 
     def external(self, tensor: Message) -> memoryview:
         """The bytes of a tensor that lies in another file. Raises ValueError for a bad range."""
-        entries = {entry.key: text(entry.value) for entry in tensor.external_data}
+        entries = _entries(tensor)
         location, offset = entries.get("location", ""), int(entries.get("offset") or 0)
         if location not in self._files:
             self._files[location] = self._mapped(location)
@@ -163,6 +179,10 @@ class Tensors:
         except (IndexError, ValueError):
             raise NetransError(f"the indices of the sparse constant {name} do not fit it") from None
         return dense
+
+
+def _entries(tensor: Message) -> dict[str, str]:
+    return {entry.key: text(entry.value) for entry in tensor.external_data}
 
 
 def _checked_shape(name: str | bytes, dims: Message, dtype: str) -> Shape:

@@ -6,13 +6,27 @@ from collections.abc import Callable
 
 from google.protobuf.message import DecodeError
 
+from netrans.frontends import wire
 from netrans.frontends.formats import check_size, is_protobuf_text
-from netrans.frontends.tensorflow import wire
+from netrans.frontends.tensorflow import protos
 from netrans.frontends.tensorflow.protos import Message
 from netrans.support import limits
 from netrans.support.errors import NetransError
 
 _PIECE = 4096
+
+
+def _span(start: int, end: int) -> bytes:
+    return bytes(protos.TensorProto(content_span=protos.SPAN.pack(start, end)).SerializeToString())
+
+
+_NODE: wire.Route = {5: {2: {8: {4: _span}}}}  # attr, value, tensor, tensor_content
+_GRAPH: wire.Route = {1: _NODE, 2: {1: {3: _NODE}}}  # node; library, function, node_def
+_ROUTES: dict[str, wire.Route] = {
+    "GraphDef": _GRAPH,
+    "MetaGraphDef": {2: _GRAPH},
+    "SavedModel": {2: {2: _GRAPH}},
+}
 
 
 def parse(message_type: Message, file: memoryview) -> tuple[Message, Callable[[], bytes]]:
@@ -22,7 +36,7 @@ def parse(message_type: Message, file: memoryview) -> tuple[Message, Callable[[]
         message = _parse_text(message_type(), file, complete_schema=is_graph)
         return message, message.SerializeToString
     try:
-        return wire.parse(message_type, file), file.tobytes
+        return wire.parse(message_type, file, _ROUTES[message_type.DESCRIPTOR.name]), file.tobytes
     except (DecodeError, UnicodeDecodeError) as error:
         raise NetransError(
             f"it is damaged, cut short, or not a TensorFlow or Keras model ({error})"

@@ -11,7 +11,7 @@ from netrans.frontends.tensorflow.implements import as_implemented_op
 from netrans.frontends.tensorflow.original import StoredGraph
 from netrans.frontends.tensorflow.protos import Message
 from netrans.frontends.tensorflow.variables import with_written_constants
-from netrans.frontends.tensorflow.wire import LARGE_BYTES, check_node_count
+from netrans.frontends.wire import LARGE_BYTES, check_node_count
 from netrans.ir.dtypes import dtype_name
 from netrans.ir.graph import Array, Graph, Node, Port, Tensor
 from netrans.ir.source import Source

@@ -23,6 +23,7 @@ _MESSAGES: Mapping[str, Any] = message_factory.GetMessages(
 )
 GraphDef = _MESSAGES["tensorflow.GraphDef"]
 NodeDef = _MESSAGES["tensorflow.NodeDef"]
+TensorProto = _MESSAGES["tensorflow.TensorProto"]
 MetaGraphDef = _MESSAGES["tensorflow.MetaGraphDef"]
 SavedModel = _MESSAGES["tensorflow.SavedModel"]
 

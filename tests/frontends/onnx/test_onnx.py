@@ -127,6 +127,33 @@ def test_a_branch_inside_a_loop(tmp_path, sign):
     agreeing(save(tmp_path, graph), sign * np.float32([1, 2, -0.5]))
 
 
+def test_a_dropout_converts_only_if_it_keeps_everything(tmp_path):
+    graph = """net (float[1,4] x) => (float[1,4] y) <float keep = {%s}> {
+        drawn = RandomUniformLike(x)
+        raised = Add(drawn, keep)
+        mask = Floor(raised)
+        t = Tanh(x)
+        y = Mul(t, mask)
+    }"""
+    agreeing(save(tmp_path, graph % "1"), weights(1, 4))
+    with pytest.raises(netrans.Refusal, match=r"(?s)RandomUniformLike.*draws random numbers"):
+        netrans.convert(save(tmp_path, graph % "0.5"))
+
+
+def test_large_weights_outlive_their_file(tmp_path):
+    """They are read where they lie in it."""
+    model = onnx.load(
+        path := save(tmp_path, "net (float[1,64] x) => (float[1,64] y) { y = MatMul(x, w) }")
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights(64, 64), "w"))
+    model.graph.initializer[0].data_location = onnx.TensorProto.DEFAULT
+    onnx.save(model, path)
+    converted = agreeing(path, x := weights(1, 64))
+    before = converted.run([x])[0]
+    path.write_bytes(bytes(path.stat().st_size))
+    np.testing.assert_array_equal(converted.run([x])[0], before)
+
+
 def test_a_loop_that_counts_in_a_vector(tmp_path):
     """As tf2onnx writes `crop_and_resize`."""
     graph = """net (float[3,2] x) => (float[3,1,2] y) <int64 trips = {3}, bool go = {1}> {

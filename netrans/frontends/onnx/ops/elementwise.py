@@ -1,7 +1,7 @@
 """Arithmetic, logic, casts and activations."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -155,8 +155,24 @@ def _dropout(
     return [x, b("OnesLike", x).cast(x.dtype if opset < 10 else "bool")]
 
 
-@translates("Bernoulli", "Multinomial", "RandomNormal", "RandomUniform")
-@translates("RandomNormalLike", "RandomUniformLike")
+@translates("RandomUniform", "RandomUniformLike")
+def _uniform(
+    b: Builder,
+    like: Value | None = None,
+    *,
+    shape: Sequence[int] = (),
+    dtype: int = 0,
+    low: float = 0.0,
+    high: float = 1.0,
+    seed: float = 0.0,
+) -> Value:
+    """Preparation refuses it, unless it is the mask of a dropout that keeps everything."""
+    name = plain_dtype(dtype) if dtype else like.dtype if like else "float32"
+    sizes = b.constant(like.shape if like else shape, "int32")
+    return b("RandomUniform", sizes, dtype=name) * (high - low) + low
+
+
+@translates("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike")
 def _random(b: Builder, *inputs: Value, **attributes: Any) -> Value:
     raise OpError("it draws random numbers, which a converted model cannot do")
 

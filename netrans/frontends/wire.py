@@ -1,34 +1,23 @@
 """Parse a binary protobuf while its large tensors stay where they are, in the mapped file."""
 
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 from google.protobuf.message import DecodeError
 
-from netrans.frontends.tensorflow.protos import SPAN, Message
 from netrans.support import limits
 from netrans.support.errors import NetransError
 
 LARGE_BYTES = 4096
 _VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
-_CONTENT_SPAN_FIELD = 2047
 
-Route: TypeAlias = Mapping[int, "Route | None"]
-"""The field numbers that lead to a TensorProto's content, which is None."""
-
-_NODE: Route = {5: {2: {8: {4: None}}}}  # attr, value, tensor, tensor_content
-_GRAPH: Route = {1: _NODE, 2: {1: {3: _NODE}}}  # node; library, function, node_def
-_ROUTES: Mapping[str, Route] = {
-    "GraphDef": _GRAPH,
-    "MetaGraphDef": {2: _GRAPH},
-    "SavedModel": {2: {2: _GRAPH}},
-}
+Route: TypeAlias = Mapping[int, "Route | Callable[[int, int], bytes]"]
+"""The field numbers that lead to a tensor's content. A function there takes where the content
+starts and ends in the file, and gives the fields that stand in for it."""
 
 
-def parse(message_type: Message, file: memoryview) -> Message:
-    """The message, with a `content_span` in the place of each large `tensor_content`."""
-    route = _ROUTES[message_type.DESCRIPTOR.name]
+def parse(message_type: Any, file: memoryview, route: Route) -> Any:
     return message_type.FromString(_without_content(file, 0, len(file), route))
 
 
@@ -56,8 +45,8 @@ def _without_content(file: memoryview, position: int, end: int, route: Route) ->
         routed += number in route
         check_node_count(routed)
         if size >= LARGE_BYTES and number in route and position <= end:
-            if (inner := route[number]) is None:
-                field = _field(_CONTENT_SPAN_FIELD, SPAN.pack(start, position))
+            if callable(inner := route[number]):
+                field = inner(start, position)
             else:
                 field = _field(number, _without_content(file, start, position, inner))
             pieces += file[copied:field_start], field
