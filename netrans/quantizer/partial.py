@@ -7,13 +7,17 @@ mixes floats and codes. So each layer has one type, with a `dtype_converter` whe
 import logging
 from dataclasses import asdict, replace
 
-from netrans.acu.rounding import FLOAT16
-from netrans.ir.graph import Graph, Node, Port, Quantization, Tensor
+import numpy as np
+
+from netrans.acu.rounding import FLOAT16, snap
+from netrans.ir.graph import Graph, Node, Port, Quantization, Tensor, node_name
 from netrans.quantizer.patterns import Patterns, is_float
 from netrans.quantizer.propagation import move_to_ports, propagate
 from netrans.support.errors import listed
 
 log = logging.getLogger(__name__)
+
+_EXTREMES = np.array([-np.inf, np.inf])
 
 
 def with_float16(graph: Graph) -> Graph:
@@ -32,17 +36,29 @@ def with_float16(graph: Graph) -> Graph:
             listed(names),
         )
     layers: dict[str, Node] = {}
+    views = dict(patterns.rows("same_order"))
 
-    def read(tensor: Tensor, as_float: bool) -> Tensor:
+    def was_float(tensor: Tensor) -> bool:
+        """Whether nothing but reshapes has touched it since."""
+        while node_name(tensor) not in floats and tensor in views:
+            tensor = views[tensor]
+        return node_name(tensor) in floats
+
+    def read(original: Tensor, as_float: bool) -> Tensor:
         """A trained range rounds the tensor for all its readers."""
-        original, port = tensor, int(tensor.rpartition(":")[2])
-        if trained := graph.quantization(tensor):
-            for entry in (trained, None)[: 1 + as_float]:
-                if Graph(layers).quantization(tensor) != entry:
-                    added = converter(Graph(layers), tensor, entry)
-                    added.computes = graph.producer(original).computes[port : port + 1]
-                    tensor = layers.setdefault(added.name, added).outputs[0]
-        return tensor
+        if not (trained := graph.quantization(original)):
+            return original
+        tensor, port, built = original, int(original.rpartition(":")[2]), Graph(layers)
+
+        def add(layer: Node) -> Tensor:
+            layer.computes = graph.producer(original).computes[port : port + 1]
+            return layers.setdefault(layer.name, layer).outputs[0]
+
+        if built.quantization(tensor) != trained:
+            tensor = add(converter(built, tensor, trained))
+        if as_float and was_float(original):
+            tensor = add(_spacer(built, tensor, trained))
+        return add(converter(built, tensor, None)) if as_float else tensor
 
     for layer in graph:
         inputs = tuple(read(tensor, layer.name in floats) for tensor in layer.inputs)
@@ -67,7 +83,9 @@ def without_float16(graph: Graph) -> Graph:
         kept = {port: x for port, x in layer.quantization.items() if x != FLOAT16}
         entries = {**kept, **layer.unused_quantization}
         layer = replace(layer, inputs=inputs, quantization=entries, unused_quantization={})
-        if layer.op != "dtype_converter":
+        if _is_spacer(graph, layer):
+            moved[layer.outputs[0]] = inputs[0]
+        elif layer.op != "dtype_converter":
             layers[layer.name] = layer
         elif kept:
             layers[layer.name] = replace(layer, op="quantization", attrs=asdict(kept["0"]))
@@ -79,13 +97,16 @@ def without_float16(graph: Graph) -> Graph:
 
 
 def _with_float_blobs(graph: Graph, patterns: Patterns) -> Graph:
-    """The NPU takes only weights and their biases as codes. Other blobs stay rounded floats."""
+    """The NPU takes only weights and their biases as codes, and constants that have one scale.
+    Other blobs stay rounded floats."""
     coded = {row[:2] for name in ("weight_blob", "bias_blob") for row in patterns.rows(name)}
     layers = dict(graph.nodes)
-    for layer in (x for x in graph if x.inputs):
-        if spare := {x for x in layer.blobs if (layer.name, x) not in coded} & {
-            *layer.quantization
-        }:
+    for layer in graph:
+        if layer.inputs:
+            spare = {x for x in layer.blobs if (layer.name, x) not in coded}
+        else:
+            spare = {port for port, x in layer.quantization.items() if len(x.scale) > 1}
+        if spare & {*layer.quantization}:
             kept = {port: x for port, x in layer.quantization.items() if port not in spare}
             layers[layer.name] = replace(layer, quantization=kept)
     return replace(graph, nodes=layers)
@@ -110,6 +131,21 @@ def converter(graph: Graph, tensor: Tensor, entry: Quantization | None) -> Node:
     types, entries = (graph.type(tensor),), {"0": entry} if entry else {}
     sources = source.sources or (source.name,)
     return Node(name, "dtype_converter", (tensor,), {}, types, {}, entries, sources=sources)
+
+
+def _spacer(graph: Graph, tensor: Tensor, entry: Quantization) -> Node:
+    """Changes no code. It parts two converters, which the exporter would take to cancel."""
+    low, high = snap(_EXTREMES, entry).tolist()
+    layer, attrs = converter(graph, tensor, entry), {"clip_value_min": low, "clip_value_max": high}
+    return replace(layer, name=f"{layer.name}/clip", op="clipbyvalue", attrs=attrs)
+
+
+def _is_spacer(graph: Graph, layer: Node) -> bool:
+    entry = layer.quantization.get("0")
+    if layer.op != "clipbyvalue" or not entry or entry != graph.quantization(layer.inputs[0]):
+        return False
+    bounds = np.array([layer.attrs["clip_value_min"], layer.attrs["clip_value_max"]])
+    return np.array_equal(snap(bounds, entry), snap(_EXTREMES, entry))
 
 
 def _without_ranges(graph: Graph, patterns: Patterns) -> set[str]:

@@ -28,6 +28,7 @@ PREDICATES = {
     "range_limit": 3,
     "read_once": 1,
     "rescaled_to": 2,
+    "same_order": 2,
     "same_range": 2,
     "scale_ceiling": 2,
     "selects_values": 1,

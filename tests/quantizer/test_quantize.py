@@ -70,6 +70,15 @@ def test_only_the_sensitive_layers_go_wide(converted, normal):
         assert len(ends) == 1 + (layer.op == "dtype_converter")
 
 
+def test_completing_a_model_leaves_no_idle_clip(normal, tmp_path):
+    net = quantized.Builder()
+    net.op("Tanh", net.quantized(net.op("Sin", net.input(2, 6)), -0.5, 0.5))
+    source = netrans.convert(net.save(tmp_path)).save(tmp_path / "m")[0]
+    assert "clipbyvalue" in {layer.op for layer in files.load(source)}
+    report = netrans.quantize(source, {"x": normal(20, 2, 6)})
+    assert [x.op for x in files.load(report.paths[0])] == ["input", "sin", "tanh"]
+
+
 def test_a_missed_budget_writes_no_model_and_says_what_to_try(converted, normal, tmp_path):
     source = converted(networks.sensitive)
     np.savez(tmp_path / "s.npz", in0=normal(20, 8, 8, 3))

@@ -83,6 +83,25 @@ def test_a_cell_whose_states_are_inputs_has_them_as_ports(session, tmp_path):
     assert [x.agrees for x in built.checked] == [True]
 
 
+def range_between_floats(net):
+    rounded = net.quantized(net.op("Sin", net.input(2, 6)), -0.5, 0.5)
+    net.op("Tanh", net.op("Reshape", rounded, [3, 4]))
+
+
+def operand_with_channel_scales(net):
+    x = net.quantized(net.input(2, 3), -2, 2)
+    net.quantized(net.op("MatMul", net.weights(3, 2, per_channel=True), x), -3, 3)
+
+
+@pytest.mark.parametrize("draw", [range_between_floats, operand_with_channel_scales])
+def test_a_partly_quantized_model_is_right(draw, session, tmp_path):
+    draw(net := quantized.Builder())
+    model = netrans.convert(net.save(tmp_path))
+    assert netrans.verify(tmp_path / "model.pb", model.save(tmp_path / "m")[0]).ok
+    built = export_layers(session, request_for(model, tmp_path), tmp_path)
+    assert [x.agrees for x in built.checked] == [True]
+
+
 def test_a_wrong_binary_is_not_written_and_its_layer_is_named(session, tmp_path):
     with pytest.raises(netrans.ExportError, match="the export is wrong") as raised:
         export_layers(session, pool_after_pad(), tmp_path / "out")
