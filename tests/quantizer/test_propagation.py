@@ -21,7 +21,9 @@ def converted(path, outputs=("y:0",), step=0.0):
         np.testing.assert_allclose(actual, wanted, rtol=1e-3, atol=step + 1e-5)
     document = yaml.safe_load(path.with_suffix(".quantize").read_text())
     entries = document["quantize_parameters"] | document.get("netrans_unused_parameters", {})
-    return model, {name: x for name, x in entries.items() if x["qtype"] != "float16"}
+    # The idle clip between two converters repeats the entry of the first.
+    own = {name: x for name, x in entries.items() if not re.search(r"/to_.8/clip_", name)}
+    return model, {name: x for name, x in own.items() if x["qtype"] != "float16"}
 
 
 def ending(entries, suffix):
